@@ -77,8 +77,8 @@ const ELECTIONS: &[&[&str]] = &[
     &["", "", "outage=0.15", "outage=0.3 outage_rounds=2"],
 ];
 
-/// Two samples' means within 5 standard errors, or `slack` of their size. Thousands are compared, hence not 4.
-fn assert_same_mean(what: &str, samples: [Vec<f64>; 2], slack: f64) {
+/// Two samples' means within 5 standard errors, or the grain of a 32-bit float. Thousands are compared, hence not 4.
+fn assert_same_mean(what: &str, samples: [Vec<f64>; 2]) {
     let [Some(a), Some(b)] =
         samples.each_ref().map(|values| Series::of(values).estimate().filter(|estimate| estimate.trials >= 30))
     else {
@@ -89,18 +89,18 @@ fn assert_same_mean(what: &str, samples: [Vec<f64>; 2], slack: f64) {
     let error = pooled.sd.unwrap() * (1.0 / a.trials as f64 + 1.0 / b.trials as f64).sqrt();
     let one_event = (pooled.max - pooled.min) / a.trials.min(b.trials) as f64;
     assert!(
-        (a.mean - b.mean).abs() <= (5.0 * error + 2.0 * one_event).max(slack * pooled.mean),
+        (a.mean - b.mean).abs() <= (5.0 * error + 2.0 * one_event).max(1e-6 * pooled.mean),
         "{what}: {} against {}, ± {error}",
         a.mean,
         b.mean
     );
 }
 
-/// Every metric's mean and how often it is defined, and each node's wins. With no `slack`, their spread too.
-pub fn assert_agreement(keys: &str, scenario: &Scenario, trials: u64, slack: f64) {
+/// Every metric's mean, its spread and how often it is defined, and each node's wins. Returns each engine's trials.
+pub fn assert_agreement(keys: &str, scenario: &Scenario, trials: u64) -> [Block; 2] {
     let blocks = [simulate(scenario, Engine::Kernel, 4 * trials), simulate(scenario, Engine::Reference, trials)];
     let compare = |what: &str, values: &dyn Fn(&Block) -> Vec<f64>| {
-        assert_same_mean(&format!("{keys}: {what}"), blocks.each_ref().map(values), slack.max(1e-6))
+        assert_same_mean(&format!("{keys}: {what}"), blocks.each_ref().map(values))
     };
     for &metric in scenario.metrics() {
         compare(metric.name(), &|block| block.column(metric).to_vec());
@@ -108,7 +108,6 @@ pub fn assert_agreement(keys: &str, scenario: &Scenario, trials: u64, slack: f64
             block.column(metric).iter().map(|value| f64::from(!value.is_nan())).collect()
         });
         for cut in estimate(&blocks[0], metric)
-            .filter(|_| slack == 0.0)
             .into_iter()
             .flat_map(|estimate| [estimate.q025, estimate.median, estimate.q975])
         {
@@ -122,6 +121,7 @@ pub fn assert_agreement(keys: &str, scenario: &Scenario, trials: u64, slack: f64
             block.counts.iter().flatten().skip(node).step_by(scenario.nodes()).map(|count| f64::from(*count)).collect()
         });
     }
+    blocks
 }
 
 pub fn runs_on_kernel(scenario: &Scenario) -> bool {
@@ -143,7 +143,7 @@ fn the_engines_agree_over_every_key() {
     let desk = Desk::new();
     proptest!(seeded(400), |((keys, scenario) in scenarios(ELECTIONS, &desk))| {
         prop_assume!(runs_on_kernel(&scenario));
-        assert_agreement(&keys, &scenario, 500, 0.0);
+        assert_agreement(&keys, &scenario, 500);
         assert_reproducible(&keys, &scenario);
     });
 }
@@ -158,7 +158,7 @@ fn the_engines_agree_where_the_past_matters_most() {
         "selection=quorum byzantine=3 attack=rush+bloc pool=3 correlation=0.9 smoothing=0.5 rounds=50",
         "selection=runoff nodes=40 pool=30 byzantine=12 attack=bloc rounds=20",
     ] {
-        assert_agreement(keys, &scenario(keys), 2000, 0.0);
+        assert_agreement(keys, &scenario(keys), 2000);
     }
 }
 

@@ -6,6 +6,7 @@ mod exact_values;
 mod input;
 mod intervals;
 mod manual;
+mod protocol_engines;
 mod protocols;
 mod report;
 mod resume;

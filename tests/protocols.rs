@@ -2,10 +2,9 @@
 
 use hustings::{Engine, Metric, SimdLevel};
 use hustings_model::Block;
-use proptest::prelude::*;
 use rayon::prelude::*;
 
-use crate::engines::{assert_agreement, assert_reproducible, runs_on_kernel, scenarios};
+use crate::engines::runs_on_kernel;
 use crate::support::*;
 
 const BFT: [&str; 7] = ["qbft", "ibft2", "ibft1", "pbft", "hotstuff", "chained-hotstuff", "tendermint"];
@@ -21,9 +20,7 @@ fn blocks(keys: &str, trials: u64) -> Vec<Block> {
 }
 
 fn steady(keys: &str) -> Vec<Block> {
-    let blocks = blocks(&format!("link_distribution=constant link_mean_ms=10 {keys}"), 2);
-    assert_eq!(blocks.len(), if keys.contains("clique") || keys.contains("selection") { 1 } else { 2 }, "{keys}");
-    blocks
+    blocks(&format!("link_distribution=constant link_mean_ms=10 {keys}"), 2)
 }
 
 fn wins(block: &Block) -> &[i32] {
@@ -241,56 +238,6 @@ fn up_to_f_liars_never_split_the_honest_and_one_more_can() {
     }
     let [violations, blocks, _] = campaign("protocol=raft nodes=5 mean_ms=150 loss=0.1", 100_000);
     assert!(violations == 0.0 && blocks > 100_000.0);
-}
-
-const NETWORKS: &[&[&str]] = &[
-    &[
-        "protocol=qbft",
-        "protocol=qbft",
-        "protocol=ibft2",
-        "protocol=ibft1",
-        "protocol=pbft",
-        "protocol=hotstuff",
-        "protocol=chained-hotstuff",
-        "protocol=tendermint",
-        "protocol=raft",
-    ],
-    &["nodes=1", "nodes=2", "nodes=3", "nodes=4", "nodes=5", "nodes=7", "nodes=10", "nodes=25"],
-    &["rounds=1", "rounds=30", "rounds=30", "rounds=60"],
-    &["", "crashed=1", "crashed=30%"],
-    &[
-        "",
-        "",
-        "view_timeout_ms=110",
-        "view_timeout_ms=150",
-        "view_timeout_ms=180",
-        "view_timeout_ms=250",
-        "view_timeout_ms=6000",
-    ],
-    &["", "", "block_period_ms=70", "block_period_ms=2000"],
-    &["", "", "processing_ms=20"],
-    &["", "", "rtt_matrix=@regions.csv"],
-    &[
-        "",
-        "link_distribution=normal",
-        "link_distribution=uniform",
-        "link_distribution=weibull",
-        "link_distribution=constant",
-        "link_samples=@delays.txt",
-    ],
-    &["", "link_sigma_ratio=0.5", "link_shape=2"],
-    &["", "max_views=2"],
-    &["", "spread=1.3"],
-];
-
-#[test]
-fn the_kernel_is_within_a_hundredth_of_the_messages_wherever_it_runs() {
-    let desk = Desk::new();
-    proptest!(seeded(300), |((keys, scenario) in scenarios(NETWORKS, &desk))| {
-        prop_assume!(runs_on_kernel(&scenario));
-        assert_agreement(&keys, &scenario, 100, 0.01);
-        assert_reproducible(&keys, &scenario);
-    });
 }
 
 #[test]

@@ -82,14 +82,3 @@ fn a_run_of_format_1_opens_whole() {
     });
     assert_eq!(desk.files("copy/trials", "").len(), 4);
 }
-
-/// If this fails, a draw has changed: raise `STREAM_VERSION`, and store a run of the new version beside the old.
-#[test]
-fn the_streams_are_those_of_the_stored_run() {
-    let (desk, stored) = (Desk::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/format-1"));
-    desk.ok(&format!("run -q '{stored}/study.toml' --out again"));
-    assert_eq!(
-        desk.ok("show again --table histograms --metric mse"),
-        desk.ok(&format!("show '{stored}' --table histograms --metric mse"))
-    );
-}

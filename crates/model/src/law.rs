@@ -106,6 +106,17 @@ impl Law {
         }
     }
 
+    /// The chance of a draw above `ms`. Unlike 1 − [`Law::cdf`], it keeps its digits far into the tail.
+    pub fn survival(&self, ms: f64) -> f64 {
+        match *self {
+            _ if self.constant().is_some() => 1.0 - self.cdf(ms),
+            Self::Normal { mean, sigma } => normal_cdf((mean - ms) / sigma),
+            Self::Lognormal { median, sigma } => normal_cdf(-libm::log(ms.max(0.0) / median) / sigma),
+            Self::Weibull { scale, shape } => libm::exp(-libm::pow(ms.max(0.0) / scale, shape)),
+            Self::Uniform { .. } | Self::Empirical { .. } => 1.0 - self.cdf(ms),
+        }
+    }
+
     /// The density above zero, per ms, or 0 for a law that has none. No draw depends on it.
     pub fn density(&self, ms: f64) -> f64 {
         let bell = |z: f64| (-z * z / 2.0).exp() / TAU.sqrt();

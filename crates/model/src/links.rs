@@ -49,10 +49,15 @@ impl<'a> Links<'a> {
 
     /// The mean of the slowest link in use.
     pub fn longest_mean_ms(&self) -> f64 {
-        let nodes = self.placement.as_ref().map_or(2, |(_, regions)| regions.len());
-        (0..nodes)
-            .flat_map(|from| (0..nodes).filter(move |to| *to != from).map(move |to| self.mean_ms(from, to)))
-            .fold(0.0, f64::max)
+        let Some((matrix, regions)) = &self.placement else { return self.scale };
+        let longest = routes_in_use(matrix, regions).map(|(from, to)| matrix.at(from, to)).fold(0.0, f64::max);
+        self.scale * longest
+    }
+
+    /// Whether a matrix gives some link in use no delay at all.
+    pub fn has_instant_link(&self) -> bool {
+        let Some((matrix, regions)) = &self.placement else { return false };
+        routes_in_use(matrix, regions).any(|(from, to)| matrix.at(from, to) == 0.0)
     }
 
     /// Each node's region, if a matrix sets the links.
@@ -73,23 +78,35 @@ fn place(matrix: &Matrix, values: &Values) -> Result<Vec<usize>, Invalid> {
         }
         None => (0..values.count(Key::Nodes) as usize).map(|node| node % size).collect(),
     };
-    let mut nodes_in = vec![0; size];
-    regions.iter().for_each(|region| nodes_in[*region] += 1);
-    let used: Vec<_> = (0..size).filter(|region| nodes_in[*region] > 0).collect();
-    for &from in &used {
-        for &to in used.iter().filter(|to| **to != from || nodes_in[from] > 1) {
-            let (ms, start, end) = (matrix.at(from, to), &matrix.labels[from], &matrix.labels[to]);
-            require!(
-                !ms.is_nan(),
-                "there is no delay from `{start}` to `{end}`; fill it in, or place the nodes elsewhere"
-            );
-            require!(
-                ms > 0.0 || from == to,
-                "the delay from `{start}` to `{end}` is zero; measure it, or place the nodes elsewhere"
-            );
-        }
+    for (from, to) in routes_in_use(matrix, &regions) {
+        let ms = matrix.at(from, to);
+        let start = &matrix.labels[from];
+        let end = &matrix.labels[to];
+        require!(!ms.is_nan(), "there is no delay from `{start}` to `{end}`; fill it in, or place the nodes elsewhere");
+        require!(
+            ms > 0.0 || from == to,
+            "the delay from `{start}` to `{end}` is zero; measure it, or place the nodes elsewhere"
+        );
     }
     Ok(regions)
+}
+
+/// The pairs of regions that some message travels between, given each node's region.
+fn routes_in_use(matrix: &Matrix, regions: &[usize]) -> impl Iterator<Item = (usize, usize)> + use<> {
+    let mut nodes_in = vec![0; matrix.labels.len()];
+    for &region in regions {
+        nodes_in[region] += 1;
+    }
+    let used: Vec<_> = (0..nodes_in.len()).filter(|region| nodes_in[*region] > 0).collect();
+    let mut routes = Vec::new();
+    for &from in &used {
+        for &to in &used {
+            if from != to || nodes_in[from] > 1 {
+                routes.push((from, to));
+            }
+        }
+    }
+    routes.into_iter()
 }
 
 /// A region is named by its whole label, or by a word of it such as `eu-west-1`.

@@ -159,6 +159,11 @@ impl Scenario {
         self.is(Key::Attack, "bloc") && self.rule_uses(Key::Pool)
     }
 
+    /// Whether loss, outages or a partition can keep a message from a live node.
+    pub fn drops_messages(&self) -> bool {
+        [Key::Loss, Key::Outage, Key::PartitionMs].iter().any(|key| self.real(*key) > 0.0)
+    }
+
     /// Whether timeouts or scores carry over from round to round.
     pub fn remembers_timeouts(&self) -> bool {
         self.real(Key::Correlation) != 0.0 || self.real(Key::Smoothing) != 0.0

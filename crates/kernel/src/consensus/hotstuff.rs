@@ -1,135 +1,145 @@
-//! HotStuff, basic and chained. A live leader's view ends in time, so all lanes have the same leaders.
-
-use std::collections::VecDeque;
+//! Basic HotStuff. Four times a block, a quorum writes to the leader and the leader answers them all.
+//!
+//! A view fails only if its leader is crashed. Every node then waits out its timer, and writes to the next leader.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use hustings_model::engine::Stopped;
 
-use super::record::{Decision, Record};
-use super::wire::Wire;
-use super::{Rules, by};
-use crate::lanes::{Floats, floats, ints};
+use super::chain::{Chain, Commit};
+use super::transport::{Times, Transport};
+use super::{Settings, earliest, when};
+use crate::lanes::{Floats, count, floats, ints};
 
-/// When each live node has checked the proposal that the leader sends at this time.
-#[inline(always)]
-fn propose<S: Simd>(
-    leader: usize,
-    sent: Floats<S>,
-    rules: &Rules,
-    wire: &mut Wire<S>,
-    accepted: &mut [Floats<S>],
-    not_before: Option<&[Floats<S>]>,
-) {
-    wire.spread(ints(sent.simd, leader as i32), sent, accepted);
-    for (node, accepted) in accepted.iter_mut().enumerate().filter(|(node, _)| wire.live[*node] != leader as i32) {
-        *accepted = not_before.map_or(
-            *accepted,
-            #[inline(always)]
-            |start| accepted.max(start[node]),
-        ) + rules.processing_ms;
-    }
+const VOTING_PHASES: usize = 3;
+
+/// Each live node's times at one height.
+struct Nodes<S: Simd> {
+    /// When it had the parent block.
+    started: Times<S>,
+    /// When its timer for the view before the live leader's ran out or, in a first view, when its timer started.
+    entered: Times<S>,
+    accepted: Times<S>,
+    /// When it first heard from the leader.
+    first_heard: Times<S>,
+    /// Of the leader's latest message, and of the votes on their way to the leader.
+    arrivals: Times<S>,
+    votes: Times<S>,
 }
 
 #[simd]
-pub fn basic<S: Simd>(simd: S, rules: &Rules, wire: &mut Wire<S>, record: &mut Record<S>) -> Result<(), Stopped> {
-    let [mut start, mut asked, mut accepted, mut voted, mut arrivals] = [(); 5].map(|()| wire.times(simd, 0.0));
-    let (mut leader, mut timestamp, live) = (0, [floats(simd, 0.0)], wire.live.len());
-    while record.goes_on(rules) {
-        let (mut block, period_ends) = (Decision::new(simd), timestamp[0] + rules.period_ms);
-        block.due = record.committed.max(period_ends);
-        asked.copy_from_slice(&start);
-        for view in 0..rules.max_views {
-            let (hub, is_live) = (ints(simd, leader as i32), wire.is_live(leader));
-            record.begin_view(view, hub, asked[0], wire)?;
-            if is_live {
-                let due =
-                    wire.collect(hub, &asked, rules.quorum, &mut arrivals).max(wire.of(&start, hub)).max(period_ends);
-                (block.leader, block.views, block.due) =
-                    (hub, ints(simd, view as i32 + 1), if view == 0 { due } else { block.due });
-                timestamp[0] = rules.timestamp(due, view == 0);
-                propose(leader, due + rules.processing_ms, rules, wire, &mut accepted, Some(&start));
-                for (node, asked) in asked.iter().enumerate().filter(|(node, _)| wire.live[*node] != leader as i32) {
-                    block.count_sent(by(*asked, accepted[node]), 1);
-                }
-                voted.copy_from_slice(&accepted);
-                for phase in 0..3 {
-                    let certified = wire.collect(hub, &voted, rules.quorum, &mut arrivals);
-                    wire.spread(hub, certified, &mut voted);
-                    // A node votes only once it has checked the proposal, but it takes the decision without it.
-                    for (voted, able) in voted.iter_mut().zip(if phase < 2 { &accepted } else { &start }) {
-                        *voted = voted.max(*able);
-                    }
-                }
-                block.messages += (4 * (rules.nodes - 1) + 3 * (live - 1)) as f32;
-                block.committed = wire.quorum_of(simd, &voted, rules.quorum);
-                std::mem::swap(&mut start, &mut voted);
-            } else {
-                block.messages += live as f32;
-                for asked in &mut asked {
-                    *asked = asked.max(period_ends) + rules.timer_ms(view);
-                }
-            }
-            leader = (leader + 1) % rules.nodes;
-            if is_live {
-                break;
-            }
+pub fn run<S: Simd>(
+    simd: S,
+    settings: &Settings,
+    transport: &mut Transport<S>,
+    chain: &mut Chain<S>,
+) -> Result<(), Stopped> {
+    let [started, entered, accepted, first_heard, arrivals, votes] = [(); 6].map(|()| transport.times(simd, 0.0));
+    let nodes = &mut Nodes { started, entered, accepted, first_heard, arrivals, votes };
+    let mut first_leader = ints(simd, 0);
+    while chain.goes_on() {
+        let mut block = Commit::led_by(first_leader);
+        let period_ends = chain.timestamp + settings.period_ms;
+        let wait = period_ends.max(0.0);
+        chain.due = chain.committed.max(period_ends);
+        chain.move_origin(wait);
+        for (entered, started) in nodes.entered.iter_mut().zip(&nodes.started) {
+            *entered = (*started - wait).max(0.0);
         }
-        record.add(simd, &block)?;
-        record.rebase(rules, [&mut start, &mut timestamp]);
+        pass_crashed_leaders(settings, transport, chain, nodes, &mut block)?;
+        let begun = gather_new_views(wait, settings, transport, nodes, &block);
+        let is_first_view = block.views.simd_eq(1);
+        chain.due = is_first_view.select(begun, chain.due);
+        chain.timestamp = settings.timestamp(chain.timestamp, begun, is_first_view);
+        decide(begun + settings.processing_ms, settings, transport, nodes, &mut block);
+        chain.add(simd, &block)?;
+        chain.move_origin_to_earliest(&mut nodes.started);
+        first_leader = settings.next_node(block.leader);
     }
     Ok(())
 }
 
-#[simd]
-pub fn chained<S: Simd>(simd: S, rules: &Rules, wire: &mut Wire<S>, record: &mut Record<S>) -> Result<(), Stopped> {
-    // When each node entered the view: by its vote in the last, or by its timer.
-    let [mut entered, mut arrivals] = [(); 2].map(|()| wire.times(simd, 0.0));
-    // The certified blocks that are not yet committed, with their views, then the height that is being tried for.
-    let (mut pending, mut block) = (VecDeque::<(u64, Decision<S>)>::new(), Decision::new(simd));
-    // The timestamps of the highest certified block and of the latest proposal.
-    let mut timestamps = [floats(simd, 0.0); 2];
-    let (mut after_certified, mut after_committed, mut failed, live) = (0, 0, 0, wire.live.len());
-    block.due = floats(simd, rules.period_ms);
-    for view in 0u64.. {
-        if !record.goes_on(rules) || view >= after_committed + u64::from(rules.max_views) + 3 {
+/// Moves each lane on to its first live leader, or to the last view allowed.
+#[inline(always)]
+fn pass_crashed_leaders<S: Simd>(
+    settings: &Settings,
+    transport: &Transport<S>,
+    chain: &mut Chain<S>,
+    nodes: &Nodes<S>,
+    block: &mut Commit<S>,
+) -> Result<(), Stopped> {
+    let simd = block.leader.simd;
+    chain.begin_view(0, block.leader, earliest(&nodes.entered), transport)?;
+    for view in 1..settings.max_views {
+        let failing = transport.crashed(block.leader) & chain.running;
+        if !failing.any_true() {
             break;
         }
-        let leader = (view % rules.nodes as u64) as usize;
-        let hub = ints(simd, leader as i32);
-        record.begin_view(view as u32, hub, entered[0], wire)?;
-        // The votes or new views that open this view go to its leader, live or not.
-        block.messages += if view > 0 { (live - usize::from(wire.is_live(leader))) as f32 } else { 0.0 };
-        if !wire.is_live(leader) {
-            for entered in &mut entered {
-                *entered += rules.period_ms + rules.timer_ms(failed);
-            }
-            failed += 1;
-            continue;
-        }
-        let mut due = if view > 0 { wire.collect(hub, &entered, rules.quorum, &mut arrivals) } else { entered[0] };
-        if view > 0 && failed == 0 {
-            block.views = ints(simd, (view - after_certified) as i32);
-            pending.push_back((view - 1, std::mem::replace(&mut block, Decision::new(simd))));
-            (after_certified, timestamps[0]) = (view, timestamps[1]);
-        }
-        due = due.max(timestamps[0] + rules.period_ms);
-        (block.leader, block.due) = (hub, if failed == 0 { due } else { block.due });
-        (timestamps[1], failed) = (rules.timestamp(due, failed == 0), 0);
-        propose(leader, due + rules.processing_ms, rules, wire, &mut entered, None);
-        block.messages += (rules.nodes - 1) as f32;
-        if pending.len() >= 3 && pending[pending.len() - 3].0 + 2 == pending[pending.len() - 1].0 {
-            let committed = wire.quorum_of(simd, &entered, rules.quorum);
-            while pending.len() > 2
-                && let Some((its_view, done)) = pending.pop_front().filter(|_| record.goes_on(rules))
-            {
-                record.add(simd, &Decision { committed, ..done })?;
-                after_committed = its_view + 1;
-            }
-            let mut dues = [pending[0].1.due, pending[1].1.due, block.due];
-            record.rebase(rules, [&mut entered, &mut timestamps, &mut dues]);
-            [pending[0].1.due, pending[1].1.due, block.due] = dues;
-        }
+        block.count_messages(failing, transport.live.len());
+        // With the origin moved on by the timer, the times at which nodes entered a view are its deadlines.
+        chain.move_origin(failing.select(floats(simd, settings.timer_ms(view - 1)), floats(simd, 0.0)));
+        block.leader = failing.select(settings.next_node(block.leader), block.leader);
+        count(&mut block.views, failing);
+        chain.begin_view(view, block.leader, when(failing, earliest(&nodes.entered)), transport)?;
     }
     Ok(())
+}
+
+/// When the leader has a quorum of new-view messages, and may begin its block. A crashed one never does.
+#[inline(always)]
+fn gather_new_views<S: Simd>(
+    period_wait: Floats<S>,
+    settings: &Settings,
+    transport: &mut Transport<S>,
+    nodes: &mut Nodes<S>,
+    block: &Commit<S>,
+) -> Floats<S> {
+    // Those of a first view are sent before the period's wait, and so before the origin moved past it.
+    let is_first_view = block.views.simd_eq(1);
+    for ((sent, started), entered) in nodes.arrivals.iter_mut().zip(&nodes.started).zip(&nodes.entered) {
+        *sent = is_first_view.select(*started, *entered);
+    }
+    let quorum = transport.collect(block.leader, &nodes.arrivals, settings.quorum, &mut nodes.votes);
+    let in_first_view = (quorum - period_wait).max(transport.time_of(block.leader, &nodes.entered));
+    when(!transport.crashed(block.leader), is_first_view.select(in_first_view, quorum))
+}
+
+/// From the proposal to each node's decision, which is left in `nodes.started`.
+#[inline(always)]
+fn decide<S: Simd>(
+    proposal_sent: Floats<S>,
+    settings: &Settings,
+    transport: &mut Transport<S>,
+    nodes: &mut Nodes<S>,
+    block: &mut Commit<S>,
+) {
+    let simd = block.leader.simd;
+    let live = transport.live.len();
+    let is_first_view = block.views.simd_eq(1);
+    // A node takes no message before it has the parent, but a message for a later view needs no timer to run out.
+    let able = |entered: Floats<S>| is_first_view.select(entered, floats(simd, 0.0));
+    transport.broadcast(block.leader, proposal_sent, &mut nodes.first_heard);
+    for node in 0..live {
+        let arrival = nodes.first_heard[node].max(able(nodes.entered[node]));
+        let is_leader = block.leader.simd_eq(transport.live[node]);
+        nodes.accepted[node] = is_leader.select(arrival, arrival + settings.processing_ms);
+    }
+    nodes.started.copy_from_slice(&nodes.accepted);
+    for _ in 0..VOTING_PHASES {
+        let certified = transport.collect(block.leader, &nodes.started, settings.quorum, &mut nodes.votes);
+        transport.broadcast(block.leader, certified, &mut nodes.arrivals);
+        for node in 0..live {
+            nodes.first_heard[node] = nodes.first_heard[node].min(nodes.arrivals[node]);
+            nodes.started[node] = nodes.arrivals[node].max(nodes.accepted[node]);
+        }
+    }
+    for node in 0..live {
+        // A node votes only once it has checked the proposal, but it takes the decision without it.
+        nodes.started[node] = nodes.arrivals[node].max(able(nodes.entered[node]));
+        // One that hears from a later view's leader before its own timer runs out sends no new-view message.
+        let asked = is_first_view | nodes.entered[node].simd_lt(nodes.first_heard[node]);
+        block.count_messages(asked & block.leader.simd_ne(transport.live[node]), 1);
+    }
+    block.messages += ((1 + VOTING_PHASES) * (settings.nodes - 1) + VOTING_PHASES * (live - 1)) as i32;
+    block.time = transport.quorum_of(simd, &nodes.started, settings.quorum);
 }

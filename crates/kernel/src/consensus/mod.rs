@@ -1,29 +1,33 @@
-//! Consensus without an event queue. A phase ends for a node at an order statistic of its arrival times.
+//! Consensus without an event queue. A phase ends for a node when a quorum of messages has arrived, which is an order
+//! statistic of their arrival times. [`exactness`] says where that is the whole story.
 //!
-//! Times are 32-bit floats from an origin that moves up with every block. Infinity stands for "never".
+//! Times are 32-bit floats, counted from an origin that moves forward past every timer and block period. So they stay
+//! near the size of a message's delay, and keep their digits. Infinity stands for "never".
 
+mod chain;
+mod chained_hotstuff;
+mod exactness;
 mod hotstuff;
-mod obstacle;
 mod raft;
-mod record;
 mod tendermint;
 mod three_phase;
-mod wire;
+mod transport;
+mod waits;
 
 use fearless_simd::prelude::*;
 use hustings_model::engine::{Job, Pulse, Stopped};
 use hustings_model::{Block, Key, Links, Protocol};
 
-pub use self::obstacle::obstacle;
-use self::record::Record;
-use self::wire::Wire;
+use self::chain::Chain;
+pub use self::exactness::obstacle;
+use self::transport::Transport;
 use crate::lanes::{Floats, Ints, LANES, Mask, floats, groups};
 use crate::random::Rng;
 
-pub const NEVER: f32 = f32::INFINITY;
+const NEVER: f32 = f32::INFINITY;
 
 /// The scenario's keys, read once.
-pub struct Rules {
+struct Settings {
     protocol: Protocol,
     nodes: usize,
     rounds: u32,
@@ -34,30 +38,26 @@ pub struct Rules {
     max_views: u32,
 }
 
-impl Rules {
-    fn timer_ms(&self, failed: u32) -> f32 {
-        self.protocol.timer_ms(self.timeout_ms, failed) as f32
+impl Settings {
+    fn timer_ms(&self, view: u32) -> f32 {
+        self.protocol.timer_ms(self.timeout_ms, view) as f32
     }
 
-    /// Whether timestamps are whole seconds.
-    fn counts_seconds(&self) -> bool {
-        hustings_model::protocol::counts_seconds(self.period_ms.into())
-    }
-
+    /// The timestamp of a block that is begun at `time`. Where timestamps are whole seconds, so is the parent's.
     #[inline(always)]
-    fn timestamp<S: Simd>(&self, time: Floats<S>, is_first_view: bool) -> Floats<S> {
-        if self.counts_seconds() {
-            (time / 1000.0 + if is_first_view { 0.5 } else { 0.0 }).floor() * 1000.0
-        } else {
-            time
+    fn timestamp<S: Simd>(&self, parent: Floats<S>, time: Floats<S>, is_first_view: Mask<S>) -> Floats<S> {
+        if !hustings_model::protocol::counts_seconds(self.period_ms.into()) {
+            return time;
         }
+        let rounding = is_first_view.select(floats(time.simd, 0.5), floats(time.simd, 0.0));
+        parent + ((time - parent) / 1000.0 + rounding).floor() * 1000.0
     }
 
-    /// The node `steps` after each lane's.
+    /// The node after each lane's.
     #[inline(always)]
-    fn rotate<S: Simd>(&self, node: Ints<S>, steps: u32) -> Ints<S> {
-        let node = node + (steps as usize % self.nodes) as i32;
-        node.simd_ge(self.nodes as i32).select(node - self.nodes as i32, node)
+    fn next_node<S: Simd>(&self, node: Ints<S>) -> Ints<S> {
+        let next = node + 1;
+        next.simd_eq(self.nodes as i32).select(next - self.nodes as i32, next)
     }
 }
 
@@ -67,10 +67,13 @@ fn when<S: Simd>(happens: Mask<S>, time: Floats<S>) -> Floats<S> {
     happens.select(time, floats(time.simd, NEVER))
 }
 
-/// The time, if it comes by the deadline.
 #[inline(always)]
-fn by<S: Simd>(time: Floats<S>, deadline: Floats<S>) -> Floats<S> {
-    when(time.simd_le(deadline), time)
+fn earliest<S: Simd>(times: &[Floats<S>]) -> Floats<S> {
+    let mut earliest = times[0];
+    for time in times {
+        earliest = earliest.min(*time);
+    }
+    earliest
 }
 
 #[inline(always)]
@@ -81,8 +84,9 @@ pub fn simulate<S: Simd>(
     block: &mut Block,
     pulse: &mut Pulse,
 ) -> Result<(), Stopped> {
-    let (scenario, links) = (job.scenario, Links::of(job.scenario).expect("a scenario's links were checked"));
-    let rules = &Rules {
+    let scenario = job.scenario;
+    let links = Links::of(scenario).expect("a scenario's links were checked");
+    let settings = &Settings {
         protocol,
         nodes: scenario.nodes(),
         rounds: scenario.rounds(),
@@ -92,20 +96,21 @@ pub fn simulate<S: Simd>(
         processing_ms: scenario.real(Key::ProcessingMs) as f32,
         max_views: scenario.count(Key::MaxViews) as u32,
     };
-    let traced = pulse.watcher.is_tracing().then_some(job.trials.start as usize % LANES);
-    let (wire, record) =
-        (&mut Wire::new(simd, job.network, &links), &mut Record::new(simd, rules.nodes, traced, pulse));
+    let traced_lane = pulse.watcher.is_tracing().then_some(job.trials.start as usize % LANES);
+    let transport = &mut Transport::new(simd, job.network, &links);
+    let chain = &mut Chain::new(simd, settings, traced_lane, pulse);
     for (first, lanes) in groups(&job.trials) {
-        wire.start(Rng::new(simd, job.streams(), first));
-        record.start(lanes);
+        transport.start(Rng::new(simd, job.streams(), first));
+        chain.start(lanes);
         match protocol {
-            Protocol::Hotstuff => hotstuff::basic(simd, rules, wire, record),
-            Protocol::ChainedHotstuff => hotstuff::chained(simd, rules, wire, record),
-            Protocol::Tendermint => tendermint::run(simd, job, rules, wire, record),
-            Protocol::Raft => raft::run(simd, job, rules, wire, record),
-            _ => three_phase::run(simd, rules, wire, record),
+            Protocol::Qbft | Protocol::Ibft2 | Protocol::Pbft => three_phase::run(simd, settings, transport, chain),
+            Protocol::Hotstuff => hotstuff::run(simd, settings, transport, chain),
+            Protocol::ChainedHotstuff => chained_hotstuff::run(simd, settings, transport, chain),
+            Protocol::Tendermint => tendermint::run(simd, job, settings, transport, chain),
+            Protocol::Raft => raft::run(simd, job, settings, transport, chain),
+            Protocol::Ibft1 | Protocol::Clique => unreachable!("`obstacle` turns these away"),
         }?;
-        record.push_to(simd, block, rules.rounds);
+        chain.push_to(simd, block);
     }
     Ok(())
 }

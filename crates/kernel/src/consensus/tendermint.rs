@@ -1,69 +1,49 @@
-//! Tendermint. A live proposer's view ends in time, and a crashed one's goes through two rounds of nil votes.
+//! Tendermint among live nodes of equal stake: a proposal to all, then prevotes and precommits from all to all.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use hustings_model::Priorities;
 use hustings_model::engine::{Job, Stopped};
-use hustings_model::protocol::vote_timer_ms;
 
-use super::Rules;
-use super::record::{Decision, Record};
-use super::wire::Wire;
-use crate::lanes::ints;
+use super::Settings;
+use super::chain::{Chain, Commit};
+use super::transport::Transport;
+use crate::lanes::{floats, ints};
 
 #[simd]
 pub fn run<S: Simd>(
     simd: S,
     job: &Job,
-    rules: &Rules,
-    wire: &mut Wire<S>,
-    record: &mut Record<S>,
+    settings: &Settings,
+    transport: &mut Transport<S>,
+    chain: &mut Chain<S>,
 ) -> Result<(), Stopped> {
-    let [mut entered, mut prevoted, mut precommitted, mut heard] = [(); 4].map(|()| wire.times(simd, 0.0));
-    let (mut priorities, live) = (Priorities::of(job.scenario, job.network), wire.live.len());
-    while record.goes_on(rules) {
-        let (mut block, mut leader, mut copy) = (Decision::new(simd), priorities.increment(), None);
-        for entered in &mut entered {
-            *entered += rules.period_ms;
+    let [mut entered, mut prevoted, mut precommitted, mut heard] = [(); 4].map(|()| transport.times(simd, 0.0));
+    let mut priorities = Priorities::of(job.scenario, job.network);
+    let nodes = settings.nodes;
+    while chain.goes_on() {
+        let proposer = priorities.increment();
+        let mut block = Commit::led_by(ints(simd, proposer as i32));
+        // Each node waits `timeout_commit` from its own commit, so the origin moves on and their times stay.
+        chain.move_origin(floats(simd, settings.period_ms));
+        chain.due = entered[proposer];
+        chain.begin_view(0, block.leader, chain.due, transport)?;
+        transport.broadcast(block.leader, chain.due + settings.processing_ms, &mut prevoted);
+        for node in (0..nodes).filter(|node| *node != proposer) {
+            prevoted[node] = prevoted[node].max(entered[node]) + settings.processing_ms;
         }
-        block.due = if wire.is_live(leader) {
-            wire.of(&entered, ints(simd, leader as i32))
-        } else {
-            record.committed + rules.period_ms
-        };
-        for view in 0..rules.max_views {
-            let (hub, is_live) = (ints(simd, leader as i32), wire.is_live(leader));
-            record.begin_view(view, hub, entered[0], wire)?;
-            if is_live {
-                wire.spread(hub, wire.of(&entered, hub) + rules.processing_ms, &mut prevoted);
-            }
-            for node in 0..live {
-                let checking = if wire.live[node] == leader as i32 { 0.0 } else { rules.processing_ms };
-                prevoted[node] = if is_live {
-                    prevoted[node].max(entered[node]) + checking
-                } else {
-                    entered[node] + rules.timer_ms(view)
-                };
-            }
-            wire.exchange(simd, &prevoted, &prevoted, rules.quorum, &mut heard);
-            for node in 0..live {
-                precommitted[node] = heard[node].max(prevoted[node]);
-            }
-            wire.exchange(simd, &precommitted, &precommitted, rules.quorum, &mut heard);
-            block.messages += ((rules.nodes - 1) * (2 * live + usize::from(is_live))) as f32;
-            for node in 0..live {
-                entered[node] =
-                    if is_live { heard[node].max(prevoted[node]) } else { heard[node] + vote_timer_ms(view) as f32 };
-            }
-            if is_live {
-                (block.leader, block.views, block.committed) =
-                    (hub, ints(simd, view as i32 + 1), wire.quorum_of(simd, &entered, rules.quorum));
-                break;
-            }
-            leader = copy.get_or_insert_with(|| priorities.clone()).increment();
+        transport.exchange(simd, &prevoted, &prevoted, settings.quorum, &mut heard);
+        for node in 0..nodes {
+            precommitted[node] = heard[node].max(prevoted[node]);
         }
-        record.add(simd, &block)?;
-        record.rebase(rules, [&mut entered]);
+        transport.exchange(simd, &precommitted, &precommitted, settings.quorum, &mut heard);
+        for node in 0..nodes {
+            entered[node] = heard[node].max(prevoted[node]);
+        }
+        block.time = transport.quorum_of(simd, &entered, settings.quorum);
+        block.messages += ((nodes - 1) * (2 * nodes + 1)) as i32;
+        chain.add(simd, &block)?;
+        chain.move_origin_to_earliest(&mut entered);
     }
     Ok(())
 }

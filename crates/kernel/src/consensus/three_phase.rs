@@ -1,4 +1,7 @@
-//! QBFT, IBFT and PBFT. Each node has its own timer, and takes part in a view only until that runs out.
+//! QBFT, IBFT 2.0 and PBFT: a proposal to all, then prepares and commits from all to all.
+//!
+//! A view fails only if its leader is crashed. So a block is the view changes up to the first live leader, and then
+//! that leader's three phases.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
@@ -6,218 +9,215 @@ use hustings_model::Protocol;
 use hustings_model::engine::Stopped;
 use hustings_model::protocol::tolerated;
 
-use super::record::{Decision, Record};
-use super::wire::{Times, Wire};
-use super::{NEVER, Rules, by, when};
-use crate::lanes::{Floats, Ints, NOBODY, floats, ints};
-
-/// A block in each lane: who made it, and its timestamp.
-#[derive(Clone, Copy)]
-struct Proposal<S: Simd>(Ints<S>, Floats<S>);
+use super::chain::{Chain, Commit};
+use super::transport::{Times, Transport};
+use super::{NEVER, Settings, earliest, when};
+use crate::lanes::{Floats, Ints, Mask, count, floats, ints};
 
 /// Each live node's times at one height.
 struct Nodes<S: Simd> {
-    /// It had the parent block, and it has this one.
-    start: Times<S>,
-    done: Times<S>,
-    /// It entered the view, and its timer runs out.
+    /// When it entered its view. Between heights, when it committed.
     entered: Times<S>,
-    deadline: Times<S>,
-    /// It asked for this view. And it first prepared a block, so that its round changes carry a certificate.
-    asked: Times<S>,
-    certified: Times<S>,
+    /// When it could begin to check the proposal, and when it had done so.
+    proposed: Times<S>,
     accepted: Times<S>,
-    sent: Times<S>,
+    /// When it sent its vote in the phase under way, and when it had heard a quorum of them.
+    voted: Times<S>,
     heard: Times<S>,
 }
 
 #[simd]
-pub fn run<S: Simd>(simd: S, rules: &Rules, wire: &mut Wire<S>, record: &mut Record<S>) -> Result<(), Stopped> {
-    let [start, done, entered, deadline, asked, certified, accepted, sent, heard] =
-        [(); 9].map(|()| wire.times(simd, 0.0));
-    let nodes = &mut Nodes { start, done, entered, deadline, asked, certified, accepted, sent, heard };
-    let (mut first_leader, mut timestamp) = (ints(simd, 0), [floats(simd, 0.0)]);
-    while record.goes_on(rules) {
-        let (mut block, period_ends) = (Decision::new(simd), timestamp[0] + rules.period_ms);
-        let waits = matches!(rules.protocol, Protocol::Qbft | Protocol::Pbft);
-        for node in 0..nodes.start.len() {
-            let start = nodes.start[node];
-            nodes.deadline[node] = if waits { start.max(period_ends) } else { start } + rules.timeout_ms as f32;
-            (nodes.entered[node], nodes.done[node], nodes.certified[node]) =
-                (start, floats(simd, NEVER), floats(simd, NEVER));
-        }
-        let mut due = wire.of(&nodes.start, first_leader).max(period_ends);
-        let fallback = record.committed.max(period_ends);
-        block.due = due;
-        let (mut prepared, mut reproposes) = (Proposal(ints(simd, NOBODY), due), due.simd_lt(0.0));
-        for view in 0..rules.max_views {
-            let leader = rules.rotate(first_leader, view);
-            record.begin_view(
-                view,
-                leader,
-                if view == 0 { due.min(fallback) } else { earliest(&nodes.asked) },
-                wire,
-            )?;
-            let proposal = Proposal(
-                reproposes.select(prepared.0, leader),
-                reproposes.select(prepared.1, rules.timestamp(due, view == 0)),
-            );
-            let sent =
-                by(due + rules.processing_ms, wire.of(&nodes.deadline, leader).min(wire.of(&nodes.done, leader)));
-            if sent.simd_lt(NEVER).any_true() {
-                let (any_prepared, any_committed) = hold_view(sent, (view, leader), rules, wire, nodes, &mut block);
-                let (is_prepared, is_decided) =
-                    (any_prepared.simd_lt(NEVER), any_committed.simd_lt(NEVER) & block.views.simd_eq(0));
-                prepared =
-                    Proposal(is_prepared.select(proposal.0, prepared.0), is_prepared.select(proposal.1, prepared.1));
-                (block.leader, block.views) = (
-                    is_decided.select(proposal.0, block.leader),
-                    is_decided.select(ints(simd, view as i32 + 1), block.views),
-                );
-                timestamp[0] = is_decided.select(proposal.1, timestamp[0]);
-            } else if view > 0 {
-                count_round_changes(rules, nodes, &mut block);
-            }
-            let mut anyone = floats(simd, NEVER);
-            for ((asked, deadline), done) in nodes.asked.iter_mut().zip(&nodes.deadline).zip(&nodes.done) {
-                *asked = when(deadline.simd_lt(*done) & record.running, *deadline);
-                anyone = anyone.min(*asked);
-            }
-            if !anyone.simd_lt(NEVER).any_true() {
+pub fn run<S: Simd>(
+    simd: S,
+    settings: &Settings,
+    transport: &mut Transport<S>,
+    chain: &mut Chain<S>,
+) -> Result<(), Stopped> {
+    let [entered, proposed, accepted, voted, heard] = [(); 5].map(|()| transport.times(simd, 0.0));
+    let nodes = &mut Nodes { entered, proposed, accepted, voted, heard };
+    let mut view_change = ViewChange::new(simd, transport);
+    let mut first_leader = ints(simd, 0);
+    while chain.goes_on() {
+        let mut block = Commit::led_by(first_leader);
+        let mut failing = transport.crashed(first_leader) & chain.running;
+        let mut begun = begin_height(first_leader, failing, settings, transport, chain, nodes);
+        chain.begin_view(0, first_leader, chain.due, transport)?;
+        for view in 1..settings.max_views {
+            if !failing.any_true() {
                 break;
             }
-            let certificate;
-            (due, certificate) = change_view(rules.rotate(first_leader, view + 1), view + 1, rules, wire, nodes);
-            reproposes = certificate.simd_le(due) & certificate.simd_lt(NEVER);
+            // With the origin moved on by the timer, the times at which nodes entered a view are its deadlines.
+            chain.move_origin(failing.select(floats(simd, settings.timer_ms(view - 1)), floats(simd, 0.0)));
+            block.leader = failing.select(settings.next_node(block.leader), block.leader);
+            count(&mut block.views, failing);
+            chain.begin_view(view, block.leader, when(failing, earliest(&nodes.entered)), transport)?;
+            let ready = view_change.hold(failing, settings, transport, nodes, &mut block);
+            begun = failing.select(ready, begun);
+            failing &= transport.crashed(block.leader);
         }
-        block.committed = wire.quorum_of(simd, &nodes.done, rules.quorum);
-        block.due = block.due.simd_le(block.committed).select(block.due, fallback);
-        record.add(simd, &block)?;
-        first_leader = match rules.protocol {
-            Protocol::Pbft => {
-                Ints::from_fn(simd, |lane| (first_leader[lane] + (block.views[lane] - 1).max(0)) % rules.nodes as i32)
-            }
-            _ => rules.rotate(block.leader, 1),
-        };
-        std::mem::swap(&mut nodes.start, &mut nodes.done);
-        record.rebase(rules, [&mut nodes.start, &mut timestamp]);
+        chain.timestamp = settings.timestamp(chain.timestamp, begun, block.views.simd_eq(1));
+        three_phases(settings, transport, nodes, &mut block);
+        chain.add(simd, &block)?;
+        chain.move_origin_to_earliest(&mut nodes.entered);
+        // PBFT's primary stays until a view fails.
+        first_leader =
+            if settings.protocol == Protocol::Pbft { block.leader } else { settings.next_node(block.leader) };
     }
     Ok(())
 }
 
+/// Waits out the block period, and sends the first view's proposal. Returns when the leader began its block.
 #[inline(always)]
-fn earliest<S: Simd>(times: &[Floats<S>]) -> Floats<S> {
-    let mut earliest = times[0];
-    for time in times {
-        earliest = earliest.min(*time);
-    }
-    earliest
-}
-
-/// A node that entered the view before its own timer ran out sent no round change.
-#[inline(always)]
-fn count_round_changes<S: Simd>(rules: &Rules, nodes: &Nodes<S>, block: &mut Decision<S>) {
-    for ((asked, entered), done) in nodes.asked.iter().zip(&nodes.entered).zip(&nodes.done) {
-        block.count_sent(by(*asked, entered.min(*done)), rules.nodes - 1);
-    }
-}
-
-/// The three phases of a proposal that is sent at this time. Returns when it was first prepared, and first committed.
-#[inline(always)]
-fn hold_view<S: Simd>(
-    sent: Floats<S>,
-    (view, leader): (u32, Ints<S>),
-    rules: &Rules,
-    wire: &mut Wire<S>,
-    nodes: &mut Nodes<S>,
-    block: &mut Decision<S>,
-) -> (Floats<S>, Floats<S>) {
-    let (simd, others, live, protocol) = (sent.simd, rules.nodes - 1, wire.live.len(), rules.protocol);
-    block.count_sent(sent, others);
-    wire.spread(leader, sent, &mut nodes.heard);
-    let leader_prepares = matches!(protocol, Protocol::Qbft | Protocol::Ibft1);
-    for node in 0..live {
-        let (arrival, is_leader) = (nodes.heard[node].max(nodes.start[node]), leader.simd_eq(wire.live[node]));
-        if view > 0 && protocol != Protocol::Ibft1 {
-            nodes.entered[node] = nodes.entered[node].min(arrival);
-            nodes.deadline[node] = nodes.entered[node] + rules.timer_ms(view);
-        }
-        let checked = is_leader.select(arrival, arrival.max(nodes.entered[node]) + rules.processing_ms);
-        nodes.accepted[node] = by(checked, nodes.deadline[node].min(nodes.done[node]));
-        // Where the proposal stands for the leader's prepare, it is in hand by the time that any prepare counts.
-        nodes.sent[node] = if leader_prepares { nodes.accepted[node] } else { when(!is_leader, nodes.accepted[node]) };
-        block.count_sent(nodes.sent[node], others);
-    }
-    if view > 0 {
-        count_round_changes(rules, nodes, block);
-    }
-    match rules.quorum - usize::from(!leader_prepares) {
-        0 => nodes.heard.fill(sent),
-        prepares => wire.exchange(simd, &nodes.sent, &nodes.sent, prepares, &mut nodes.heard),
-    }
-    for node in 0..live {
-        nodes.sent[node] = by(nodes.heard[node].max(nodes.accepted[node]), nodes.deadline[node].min(nodes.done[node]));
-        nodes.certified[node] = nodes.certified[node].min(nodes.sent[node]);
-        block.count_sent(nodes.sent[node], others);
-    }
-    // Besu counts a node's own commit from the moment that it accepts the proposal.
-    let own = if matches!(protocol, Protocol::Qbft | Protocol::Ibft2) { &nodes.accepted } else { &nodes.sent };
-    wire.exchange(simd, &nodes.sent, own, rules.quorum, &mut nodes.heard);
-    let mut first = floats(simd, NEVER);
-    for node in 0..live {
-        let able = if protocol == Protocol::Pbft { nodes.sent[node] } else { nodes.accepted[node] };
-        let committed = by(nodes.heard[node].max(able), nodes.deadline[node].min(nodes.done[node]));
-        (nodes.done[node], first) = (nodes.done[node].min(committed), first.min(committed));
-    }
-    (earliest(&nodes.sent), first)
-}
-
-/// Sends the round changes in `asked`. Returns when the leader has a quorum of them, and its first certificate.
-#[simd]
-fn change_view<S: Simd>(
+fn begin_height<S: Simd>(
     leader: Ints<S>,
-    view: u32,
-    rules: &Rules,
-    wire: &mut Wire<S>,
+    is_crashed: Mask<S>,
+    settings: &Settings,
+    transport: &mut Transport<S>,
+    chain: &mut Chain<S>,
     nodes: &mut Nodes<S>,
-) -> (Floats<S>, Floats<S>) {
-    let (simd, live) = (leader.simd, wire.live.len());
-    if (earliest(&nodes.done).simd_lt(NEVER) & earliest(&nodes.asked).simd_lt(NEVER)).any_true() {
-        catch_up(simd, wire, nodes);
+) -> Floats<S> {
+    let period_ends = chain.timestamp + settings.period_ms;
+    chain.due = chain.committed.max(period_ends);
+    let mut wait = period_ends.max(0.0);
+    if settings.protocol == Protocol::Ibft2 {
+        // Its timer runs through the period, so a view that fails is timed from the parent's commit.
+        wait = is_crashed.select(floats(leader.simd, 0.0), wait);
     }
-    if rules.protocol == Protocol::Pbft {
-        wire.exchange(simd, &nodes.asked, &nodes.asked, tolerated(rules.nodes as u64) as usize + 1, &mut nodes.heard);
-        for node in 0..live {
-            nodes.asked[node] = by(nodes.asked[node].min(nodes.heard[node].max(nodes.start[node])), nodes.done[node]);
-        }
+    chain.move_origin(wait);
+    for entered in &mut nodes.entered {
+        *entered = (*entered - wait).max(0.0);
     }
-    wire.exchange(simd, &nodes.asked, &nodes.asked, rules.quorum, &mut nodes.heard);
-    // The leader's arrivals are drawn apart, to see whose come first.
-    let quorum = wire.collect(leader, &nodes.asked, rules.quorum, &mut nodes.sent).max(wire.of(&nodes.start, leader));
-    let mut certificate = floats(simd, NEVER);
-    for node in 0..live {
-        let heard = leader.simd_eq(wire.live[node]).select(quorum, nodes.heard[node].max(nodes.start[node]));
-        nodes.entered[node] = if rules.protocol == Protocol::Ibft1 { heard } else { heard.min(nodes.asked[node]) };
-        nodes.deadline[node] =
-            if view < rules.max_views { nodes.entered[node] + rules.timer_ms(view) } else { floats(simd, NEVER) };
-        certificate = certificate.min(when(nodes.certified[node].simd_lt(NEVER), nodes.sent[node]));
+    let begun = transport.time_of(leader, &nodes.entered);
+    chain.due = is_crashed.select(chain.due, begun);
+    transport.broadcast(leader, begun + settings.processing_ms, &mut nodes.proposed);
+    for (proposed, entered) in nodes.proposed.iter_mut().zip(&nodes.entered) {
+        *proposed = proposed.max(*entered);
     }
-    (quorum, certificate)
+    begun
 }
 
-/// A node that has the block sends it to each that asks for a later view.
+/// From the proposal's arrival to each node's commit, which is left in `nodes.entered`.
 #[inline(always)]
-fn catch_up<S: Simd>(simd: S, wire: &mut Wire<S>, nodes: &mut Nodes<S>) {
-    for to in 0..nodes.done.len() {
-        nodes.heard[to] = floats(simd, NEVER);
-        if nodes.asked[to].simd_lt(NEVER).any_true() {
-            for from in (0..nodes.done.len()).filter(|from| *from != to) {
-                let reply = (nodes.asked[to] + wire.delay(to, from)).max(nodes.done[from]) + wire.delay(from, to);
-                nodes.heard[to] = nodes.heard[to].min(reply);
+fn three_phases<S: Simd>(
+    settings: &Settings,
+    transport: &mut Transport<S>,
+    nodes: &mut Nodes<S>,
+    block: &mut Commit<S>,
+) {
+    let simd = block.leader.simd;
+    let live = transport.live.len();
+    // Under IBFT 2.0 and PBFT, the proposal stands for the leader's prepare.
+    let leader_prepares = settings.protocol == Protocol::Qbft;
+    for node in 0..live {
+        let is_leader = block.leader.simd_eq(transport.live[node]);
+        let accepted = is_leader.select(nodes.proposed[node], nodes.proposed[node] + settings.processing_ms);
+        nodes.accepted[node] = accepted;
+        nodes.voted[node] = if leader_prepares { accepted } else { when(!is_leader, accepted) };
+    }
+    let prepares_needed = settings.quorum - usize::from(!leader_prepares);
+    if prepares_needed > 0 {
+        transport.exchange(simd, &nodes.voted, &nodes.voted, prepares_needed, &mut nodes.heard);
+    } else {
+        nodes.heard.copy_from_slice(&nodes.accepted);
+    }
+    for node in 0..live {
+        nodes.voted[node] = nodes.heard[node].max(nodes.accepted[node]);
+    }
+    // Besu counts a node's own commit from the moment that it accepts the proposal. PBFT's must be prepared first.
+    let able = if settings.protocol == Protocol::Pbft { &nodes.voted } else { &nodes.accepted };
+    transport.exchange(simd, &nodes.voted, able, settings.quorum, &mut nodes.heard);
+    for node in 0..live {
+        nodes.entered[node] = nodes.heard[node].max(able[node]);
+    }
+    block.time = transport.quorum_of(simd, &nodes.entered, settings.quorum);
+    block.messages += ((settings.nodes - 1) * (2 * live + usize::from(leader_prepares))) as i32;
+}
+
+/// The requests to leave a crashed leader's view.
+///
+/// A node asks for the next view when its timer runs out, unless it is there already: it follows a quorum of requests,
+/// or the new leader's proposal. Under PBFT it also asks as soon as f + 1 others have. So who asks, and when, depends on
+/// who else does. The delays are drawn once, and the requests are worked out again from the last guess until nothing
+/// changes. A request depends only on earlier ones, so each pass gets at least the next one right.
+struct ViewChange<S: Simd> {
+    /// Of the requests, by recipient and sender. Empty until a view fails.
+    delays: Times<S>,
+    proposal_delays: Times<S>,
+    /// When each node asks, or never.
+    asked: Times<S>,
+    /// When each node has heard enough others to move on.
+    persuaded: Times<S>,
+    arrivals: Times<S>,
+}
+
+impl<S: Simd> ViewChange<S> {
+    #[inline(always)]
+    fn new(simd: S, transport: &Transport<S>) -> Self {
+        let [proposal_delays, asked, persuaded, arrivals] = [(); 4].map(|()| transport.times(simd, 0.0));
+        Self { delays: Vec::new(), proposal_delays, asked, persuaded, arrivals }
+    }
+
+    /// Takes these lanes from the deadlines in `nodes.entered` into the next view. Returns when its leader has a quorum.
+    #[simd]
+    fn hold(
+        &mut self,
+        lanes: Mask<S>,
+        settings: &Settings,
+        transport: &mut Transport<S>,
+        nodes: &mut Nodes<S>,
+        block: &mut Commit<S>,
+    ) -> Floats<S> {
+        let simd = block.leader.simd;
+        let joins_others = settings.protocol == Protocol::Pbft;
+        transport.draw_all_pairs(simd, &mut self.delays);
+        transport.broadcast(block.leader, floats(simd, 0.0), &mut self.proposal_delays);
+        self.asked.copy_from_slice(&nodes.entered);
+        loop {
+            let ready = self.deliver(block.leader, settings, transport);
+            let proposal_sent = ready + settings.processing_ms;
+            let mut changed = Mask::splat(simd, false);
+            for (node, asked) in self.asked.iter_mut().enumerate() {
+                let deadline = nodes.entered[node];
+                let persuaded = self.persuaded[node];
+                let would_ask =
+                    if joins_others { deadline.min(persuaded) } else { when(deadline.simd_lt(persuaded), deadline) };
+                // The two are equal for a leader whose own request completes its quorum.
+                let asks = when(would_ask.simd_le(proposal_sent + self.proposal_delays[node]), would_ask);
+                changed |= asks.simd_ne(*asked);
+                *asked = asks;
             }
+            if (changed & lanes).any_true() {
+                continue;
+            }
+            for (node, asked) in self.asked.iter().enumerate() {
+                block.count_messages(lanes & asked.simd_lt(NEVER), settings.nodes - 1);
+                nodes.entered[node] = lanes.select(nodes.entered[node].min(self.persuaded[node]), nodes.entered[node]);
+                nodes.proposed[node] = lanes.select(proposal_sent + self.proposal_delays[node], nodes.proposed[node]);
+            }
+            return ready;
         }
     }
-    for (done, reply) in nodes.done.iter_mut().zip(&nodes.heard) {
-        *done = done.min(*reply);
+
+    /// Fills in `persuaded` from `asked`. Returns when the leader has a quorum, its own request included.
+    #[inline(always)]
+    fn deliver(&mut self, leader: Ints<S>, settings: &Settings, transport: &mut Transport<S>) -> Floats<S> {
+        let simd = leader.simd;
+        let enough = match settings.protocol {
+            Protocol::Pbft => tolerated(settings.nodes as u64) as usize + 1,
+            _ => settings.quorum,
+        };
+        let mut ready = floats(simd, NEVER);
+        for (recipient, delays) in self.delays.chunks_exact(self.asked.len()).enumerate() {
+            for ((arrival, asked), delay) in self.arrivals.iter_mut().zip(&self.asked).zip(delays) {
+                *arrival = *asked + *delay;
+            }
+            let is_leader = leader.simd_eq(transport.live[recipient]);
+            if is_leader.any_true() {
+                ready = is_leader.select(transport.quorum_of(simd, &self.arrivals, settings.quorum), ready);
+            }
+            self.arrivals[recipient] = floats(simd, NEVER);
+            self.persuaded[recipient] = transport.quorum_of(simd, &self.arrivals, enough);
+        }
+        ready
     }
 }

@@ -8,7 +8,7 @@ use super::leaders::Mandate;
 use super::votes::Votes;
 use super::{Block, Message, Node, Replica};
 
-/// Messages for heights further ahead are dropped, and the node asks for the chain instead.
+/// Where messages can go missing, those for heights further ahead are dropped, and the node asks for the chain.
 const HORIZON: u32 = 64;
 /// Castro and Liskov's checkpoint period.
 const CHECKPOINT_EVERY: u32 = 128;
@@ -162,7 +162,9 @@ impl<I: Instance> Heights<I> {
         for (peer, _) in self.given_up.drain(..).enumerate().filter(|(_, given_up)| *given_up >= views) {
             node.send(peer, Envelope::Chain(height, block, views), None);
         }
-        self.lingering.retain(|(old, ..)| old + HORIZON > height);
+        if node.rules().may_miss_messages {
+            self.lingering.retain(|(old, ..)| old + HORIZON > height);
+        }
         if node.rules().protocol == Protocol::Pbft && self.height.is_multiple_of(CHECKPOINT_EVERY) {
             node.broadcast(Envelope::Checkpoint(self.height), None);
         }
@@ -181,22 +183,30 @@ impl<I: Instance> Heights<I> {
         }
     }
 
+    /// Sends the chain to a peer that cannot get on by itself, now or once this node has the block.
     fn help(&mut self, peer: usize, height: u32, given_up: u32, node: &mut Node<Envelope<I>>) {
-        match self.tip {
-            _ if peer == node.id => {}
-            Some((block, views)) if (height + 1, views) <= (self.height, given_up) => {
-                node.send(peer, Envelope::Chain(self.height - 1, block, views), None)
-            }
-            _ if height == self.height => {
-                self.given_up.resize(node.rules().nodes, 0);
-                self.given_up[peer] = self.given_up[peer].max(given_up);
-            }
-            _ => {}
+        if peer == node.id || height > self.height {
+            return;
+        }
+        if height == self.height {
+            self.given_up.resize(node.rules().nodes, 0);
+            self.given_up[peer] = self.given_up[peer].max(given_up);
+            return;
+        }
+        let Some((tip, tip_views)) = self.tip else { return };
+        let needs_chain = if height + 1 == self.height {
+            given_up >= tip_views
+        } else {
+            let views = node.world.ledger.views_of(height).unwrap_or(node.rules().max_views);
+            node.rules().may_miss_messages || given_up >= views
+        };
+        if needs_chain {
+            node.send(peer, Envelope::Chain(self.height - 1, tip, tip_views), None);
         }
     }
 
     fn ask(&mut self, peer: usize, seen: u32, node: &mut Node<Envelope<I>>) {
-        if seen > self.asked {
+        if node.rules().may_miss_messages && seen > self.asked {
             self.asked = seen;
             node.send(peer, Envelope::Behind(self.height, u32::MAX), None);
         }
@@ -220,7 +230,9 @@ impl<I: Instance> Replica for Heights<I> {
                 if height == self.height {
                     self.act(node, |instance, round| instance.receive(from, step, round));
                 } else if height > self.height {
-                    self.early.extend((height < self.height + HORIZON).then_some((from, height, *message)));
+                    if height < self.height + HORIZON || !node.rules().may_miss_messages {
+                        self.early.push((from, height, *message));
+                    }
                     // A node that is only a little slow waits for its own quorum.
                     if self.current.is_stuck() || height >= self.height + HORIZON {
                         self.ask(from, height, node);

@@ -118,7 +118,17 @@ impl Instance for Hotstuff {
 
     fn receive(&mut self, from: usize, step: Step, round: &mut Round<Self>) {
         match step {
-            Step::Certified(view, LAST_PHASE, block) => round.decide(block, view),
+            Step::Certified(view, LAST_PHASE, block) => {
+                if round.decided.is_none() {
+                    if view > self.view {
+                        self.enter(view, round);
+                    }
+                    // A node that has decided has no timers, so it stops checking the proposal and votes.
+                    round.decide(block, view);
+                    self.accepted = self.accepted.or(self.offered);
+                    self.cast(round);
+                }
+            }
             Step::NewView(view, _) | Step::Proposal(view, ..) | Step::Vote(view, ..) | Step::Certified(view, ..)
                 if view < self.view => {}
             Step::Proposal(view, ..) | Step::Certified(view, ..) | Step::NewView(view, _)
@@ -143,10 +153,6 @@ impl Instance for Hotstuff {
                 let held = &mut self.certified[usize::from(phase)];
                 *held =
                     held.filter(|held| self.accepted.is_some_and(|(_, accepted)| accepted == *held)).or(Some(block));
-                // A proposal that was still being checked when the block was decided has no timer left.
-                if round.decided.is_some() {
-                    self.accepted = self.accepted.or(self.offered);
-                }
                 self.cast(round);
             }
         }

@@ -96,6 +96,13 @@ impl Ledger {
         self.heights.get_mut(place)
     }
 
+    /// The views that a height took, while it is on record.
+    pub fn views_of(&self, height: u32) -> Option<u32> {
+        let place = height.checked_sub(self.oldest)?;
+        let (_, views) = self.heights.get(place as usize)?.first?;
+        Some(views)
+    }
+
     pub fn is_complete(&self) -> bool {
         self.chain.blocks == self.rounds
     }

@@ -32,6 +32,8 @@ pub struct Rules<'a> {
     pub max_views: u32,
     pub silent: bool,
     pub equivocates: bool,
+    /// Whether a node can be left without a message that it needs. If not, one that is merely slow is never helped.
+    pub may_miss_messages: bool,
 }
 
 /// Events by time. A key holds the time, random bits that order equal times, a node and a place in a table.
@@ -102,6 +104,7 @@ impl<'a, M: Message> Simulator<'a, M> {
             max_views: scenario.count(Key::MaxViews) as u32,
             silent: scenario.is(Key::Attack, "silent"),
             equivocates: scenario.is(Key::Attack, "equivocate"),
+            may_miss_messages: scenario.drops_messages() || scenario.is(Key::Attack, "equivocate"),
         };
         let mut own_stream = rng.clone();
         own_stream.jump();

@@ -73,6 +73,7 @@ impl ThreePhase {
             if view > self.view || self.waiting {
                 self.enter(view, round);
                 self.waiting = false;
+                self.consider(round);
             }
             let reported = self
                 .reported
@@ -82,7 +83,6 @@ impl ThreePhase {
                 .max_by_key(|certificate| certificate.0);
             let old = if round.node.rules().protocol == Protocol::Ibft1 { self.prepared } else { reported };
             self.proposal = round.prepare_proposal(view).map(|new| old.map_or(new, |(_, block)| block));
-            self.consider(round);
         } else if joins && view > self.view && count > tolerated(rules.nodes as u64) {
             self.ask_for(view, round);
         }

@@ -1,0 +1,131 @@
+//! Under a protocol, the choice of engine changes no answer.
+
+use hustings::{Engine, Metric, Scenario};
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::TestRunner;
+use rayon::prelude::*;
+
+use crate::engines::{assert_agreement, assert_reproducible, runs_on_kernel, scenarios};
+use crate::support::*;
+
+const NETWORKS: &[&[&str]] = &[
+    &[
+        "protocol=qbft",
+        "protocol=qbft",
+        "protocol=ibft2",
+        "protocol=pbft",
+        "protocol=hotstuff",
+        "protocol=chained-hotstuff",
+        "protocol=tendermint",
+        "protocol=raft",
+    ],
+    &["nodes=1", "nodes=2", "nodes=3", "nodes=4", "nodes=5", "nodes=6", "nodes=7", "nodes=10", "roster=@stakes.csv"],
+    &["rounds=1", "rounds=30", "rounds=30", "rounds=60"],
+    &["", "", "crashed=1", "crashed=1", "crashed=30%", "crashed=c+d"],
+    &["", "", "block_period_ms=70", "block_period_ms=1000"],
+    &["", "", "processing_ms=20", "processing_ms=400"],
+    &["", "", "rtt_matrix=@regions.csv"],
+    &[
+        "",
+        "",
+        "link_distribution=normal",
+        "link_distribution=uniform",
+        "link_distribution=weibull",
+        "link_distribution=constant",
+        "link_samples=@delays.txt",
+    ],
+    &["", "link_sigma_ratio=0.5", "link_sigma_ratio=1.5", "link_shape=2"],
+    &["", "", "link_mean_ms=3", "link_mean_ms=333.3"],
+    &["", "", "max_views=1", "max_views=2"],
+    &["", "spread=1.3"],
+];
+
+/// The scenario with the shortest timer, to a thousandth, for which `auto` takes the kernel. Nothing if it never does.
+fn at_the_kernels_edge(keys: &str) -> Option<(String, Scenario)> {
+    let timer = if keys.contains("raft") { "mean_ms" } else { "view_timeout_ms" };
+    let with_timer = |ms: f64| format!("{keys} {timer}={ms}");
+    let is_taken =
+        |ms: f64| draft(&with_timer(ms)).unwrap().resolve().is_ok_and(|study| runs_on_kernel(&study.cases[0].scenario));
+    let (mut refused, mut taken) = (1.0f64, 1e7);
+    if !is_taken(taken) {
+        return None;
+    }
+    while taken > 1.001 * refused {
+        let middle = (refused * taken).sqrt();
+        if is_taken(middle) {
+            taken = middle;
+        } else {
+            refused = middle;
+        }
+    }
+    Some((with_timer(taken), scenario(&with_timer(taken))))
+}
+
+fn edge_scenarios(desk: &Desk, count: usize) -> Vec<(String, Scenario)> {
+    let strategy = scenarios(NETWORKS, desk);
+    let mut runner = TestRunner::new(seeded(1));
+    let folder = desk.path("").display().to_string();
+    std::iter::repeat_with(|| strategy.new_tree(&mut runner).unwrap().current())
+        .filter_map(|(keys, _)| at_the_kernels_edge(&keys.replace('@', &folder)))
+        .take(count)
+        .collect()
+}
+
+#[test]
+fn the_engines_agree_at_the_edge_of_what_the_kernel_takes() {
+    let desk = Desk::new();
+    edge_scenarios(&desk, 300).par_iter().for_each(|(keys, scenario)| {
+        assert_agreement(keys, scenario, 200);
+        assert_reproducible(keys, scenario);
+    });
+}
+
+/// The same scenarios, each with trials enough that a gap of 0.2% in a time would be five standard errors.
+#[test]
+#[ignore = "takes minutes"]
+fn the_engines_agree_to_a_fifth_of_a_percent() {
+    let desk = Desk::new();
+    let largest_gap = |(keys, scenario): &(String, Scenario)| {
+        let pilot = simulate(scenario, Engine::Kernel, 20_000);
+        let times = [Metric::CommitMs, Metric::BlockMs];
+        let trials_needed = |metric| {
+            let estimate = estimate(&pilot, metric).filter(|estimate| estimate.mean > 0.0)?;
+            Some(1.25 * (5.0 * estimate.sd? / (0.002 * estimate.mean)).powi(2))
+        };
+        let trials = times.into_iter().filter_map(trials_needed).fold(1000.0, f64::max);
+        let blocks = assert_agreement(keys, scenario, trials as u64);
+        let gap = |metric| Some((estimate(&blocks[0], metric)?.mean / estimate(&blocks[1], metric)?.mean - 1.0).abs());
+        times.into_iter().filter_map(gap).fold(0.0, f64::max)
+    };
+    let gaps: Vec<_> = edge_scenarios(&desk, 300).par_iter().map(largest_gap).collect();
+    println!("the largest gap in a time was {:.3}%", 100.0 * gaps.into_iter().fold(0.0, f64::max));
+}
+
+#[test]
+fn timers_that_a_live_leader_could_miss_go_message_by_message() {
+    let desk = Desk::new();
+    desk.write("far.csv", ",a,b,c\na,1,10,300\nb,10,1,300\nc,300,300,1\n");
+    let far = desk.path("far.csv");
+    for keys in [
+        "protocol=pbft nodes=5 view_timeout_ms=176",
+        "protocol=ibft2 nodes=2 view_timeout_ms=151 rounds=50",
+        &format!("protocol=qbft nodes=5 crashed=1 delay_matrix={} view_timeout_ms=1400", far.display()),
+    ] {
+        assert!(!runs_on_kernel(&scenario(keys)), "{keys}");
+    }
+}
+
+#[test]
+fn the_defaults_run_on_the_kernel() {
+    for nodes in [4, 10, 100] {
+        for protocol in ["qbft", "ibft2", "pbft", "hotstuff", "raft"] {
+            for crashed in ["0", "25%"] {
+                let keys = format!("protocol={protocol} nodes={nodes} crashed={crashed}");
+                assert!(runs_on_kernel(&scenario(&keys)), "{keys}");
+            }
+        }
+        for protocol in ["chained-hotstuff", "tendermint"] {
+            assert!(runs_on_kernel(&scenario(&format!("protocol={protocol} nodes={nodes}"))), "{protocol}");
+        }
+    }
+}
