@@ -8,7 +8,7 @@ use hustings::{Draft, Engine, Keep, Key, Scenario, SimdLevel, Study};
 use hustings_model::engine::Job;
 use hustings_model::{Block, Network};
 use hustings_stats::Totals;
-use hustings_store::{Folder, Plan};
+use hustings_store::{Plan, lifecycle};
 
 /// From keys written as `nodes=10 pool=20%`.
 fn study(keys: &str) -> Study {
@@ -34,7 +34,7 @@ fn measure(criterion: &mut Criterion, group: &str, name: &str, rounds: u64, mut 
 fn engine(criterion: &mut Criterion, (group, name): (&str, &str), keys: &str, engine: Engine, simd: SimdLevel) {
     let (scenario, mut block) = (study(keys).cases.remove(0).scenario, Block::default());
     let network = Network::of(&scenario);
-    if engine == Engine::Kernel && hustings_kernel::obstacle(&scenario, &network).is_some() {
+    if engine == Engine::Kernel && hustings_kernel::obstacle(&scenario).is_some() {
         return;
     }
     // Enough trials for about a millisecond, so that setting up a job does not show.
@@ -135,7 +135,7 @@ fn output(criterion: &mut Criterion) {
     measure(criterion, "output", "totals on one core", 200 * trials, || drop(black_box(Totals::of(&block))));
     let place = tempfile::tempdir().unwrap();
     let folder =
-        Folder::prepare(place.path(), Plan::new(study, vec![Engine::Kernel], Keep::Trials), false, &mut |_| ())
+        lifecycle::prepare(place.path(), Plan::new(study, vec![Engine::Kernel], Keep::Trials), false, &mut |_| ())
             .unwrap();
     measure(criterion, "output", "kept trials as Parquet on one core", 200 * trials, || {
         folder.write_rows(0, &(0..trials), &block, scenario.metrics()).unwrap()

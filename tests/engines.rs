@@ -1,7 +1,7 @@
 //! The kernel against the reference engine, and against itself at every SIMD level.
 
 use hustings::{Engine, Metric, Scenario, SimdLevel};
-use hustings_model::{Block, Network};
+use hustings_model::Block;
 use hustings_stats::Series;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -125,7 +125,7 @@ pub fn assert_agreement(keys: &str, scenario: &Scenario, trials: u64) -> [Block;
 }
 
 pub fn runs_on_kernel(scenario: &Scenario) -> bool {
-    hustings_kernel::obstacle(scenario, &Network::of(scenario)).is_none()
+    hustings_kernel::obstacle(scenario).is_none()
 }
 
 /// A trial is the same at every level, whichever trials are run with it, and past index 2^32 too.

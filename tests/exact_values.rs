@@ -3,7 +3,7 @@
 use hustings::{Engine, Metric, Scenario};
 use hustings_model::{Block, Network};
 use hustings_stats::exact::{Exact, ln_ballot_chance};
-use hustings_stats::{Edges, Totals};
+use hustings_stats::{Support, Totals};
 
 use crate::support::*;
 
@@ -150,8 +150,10 @@ fn theory_and_kernel_agree_in_the_corners() {
         let (block, exact) = (simulate(&scenario, Engine::Kernel, 3000), exact(&scenario));
         assert!(exact.mean(Metric::TimeoutMs).is_some(), "{keys}");
         for (metric, expected) in Metric::ALL.iter().filter_map(|metric| Some((*metric, exact.mean(*metric)?))) {
-            let (low, high) =
-                estimate(&block, metric).unwrap().interval(0.99994, Edges::of(&scenario, metric)).unwrap();
+            let (low, high) = estimate(&block, metric)
+                .unwrap()
+                .interval(0.99994, Support::of(&scenario, &Network::of(&scenario), metric))
+                .unwrap();
             assert!(
                 low - 1e-6 * expected - 1e-12 <= expected && expected <= high + 1e-6 * expected + 1e-12,
                 "{keys}: {metric} is {expected}, not in {low}..{high}"

@@ -1,9 +1,9 @@
-//! Intervals and comparisons keep the promises that their levels make.
+//! Intervals keep the promises that their levels make.
 
-use hustings::{Comparison, Engine, Metric, Options, Results, Scenario, SimdLevel};
+use hustings::{Engine, Metric, Results, Scenario, SimdLevel};
 use hustings_model::Network;
 use hustings_stats::exact::Exact;
-use hustings_stats::{Edges, Series};
+use hustings_stats::{Series, Support};
 use rayon::prelude::*;
 
 use crate::support::*;
@@ -13,8 +13,11 @@ fn coverage(scenario: &Scenario, metric: Metric, trials: u64) -> f64 {
     let exact = Exact::of(scenario, &Network::of(scenario)).mean(metric).unwrap();
     let covers = |seed: &u64| {
         let block = simulate_at(scenario, Engine::Kernel, SimdLevel::default(), *seed, 0..trials);
-        let (low, high) =
-            Series::of(block.column(metric)).estimate().unwrap().interval(0.95, Edges::of(scenario, metric)).unwrap();
+        let (low, high) = Series::of(block.column(metric))
+            .estimate()
+            .unwrap()
+            .interval(0.95, Support::of(scenario, &Network::of(scenario), metric))
+            .unwrap();
         (low..=high).contains(&exact)
     };
     (0..10_000u64).into_par_iter().filter(covers).count() as f64 / 10_000.0
@@ -32,15 +35,6 @@ fn intervals_cover_the_exact_mean() {
     .map(|(scenario, metric, trials)| coverage(scenario, metric, trials));
     println!("coverage: {found:?}");
     assert!((0.94..=0.96).contains(&found[0]) && found[1] >= 0.93 && found[2] >= 0.94 && found[3] >= 0.93, "{found:?}");
-}
-
-fn results(desk: &Desk, name: &str, keys: &str) -> Results {
-    Results::of(
-        hustings::run(study(keys), &Options { out: Some(desk.path(name)), ..Options::default() }, &mut ())
-            .unwrap()
-            .folder,
-    )
-    .unwrap()
 }
 
 /// Scenarios that differ only in their mean timeout have unrelated streams and the same law, so they serve as seeds.
@@ -83,61 +77,80 @@ fn one_trial_has_no_interval_and_an_unseen_stall_has_a_bound() {
     assert!(low == 0.0 && (high * 20_000.0 - 3.6889).abs() < 1e-3, "{high}");
 }
 
-#[test]
-fn compare_finds_true_differences_and_few_false_ones() {
-    let (desk, seeds) = (Desk::new(), 400);
-    let differences = |results: &Results, metric| {
-        let table = hustings::compare(
-            &[results],
-            &Comparison { by: vec!["distribution".into()], metric: Some(metric), ..Default::default() },
-        )
-        .unwrap();
-        table.rows.iter().filter(|row| row.last().unwrap().words().starts_with("first is")).count()
+/// The share of 200 seeds whose interval for `block_ms` holds the mean, and the share that have an upper end.
+fn lossy_coverage(loss: f64, true_mean: f64) -> (f64, f64) {
+    let desk = Desk::new();
+    let interval = |seed: u32| {
+        let keys = format!("protocol=qbft nodes=4 crashed=1 loss={loss} rounds=20 trials=200 seed={seed}");
+        results(&desk, &seed.to_string(), &keys).rows[0].metric(Metric::BlockMs).interval.unwrap()
     };
-    let mut false_runs = 0.0;
-    for seed in 0..seeds {
-        let keys = format!(
-            "seed={seed} trials=64 selection=min,quorum pool=2,3 distribution=uniform,normal,lognormal,weibull sigma_ratio=0.5,0.125"
-        );
-        let results = results(&desk, &seed.to_string(), &keys);
-        false_runs += f64::from(differences(&results, Metric::Mse) > 0);
-        assert_eq!(differences(&results, Metric::TimeoutMs), 6);
+    let intervals: Vec<_> = (0..200).map(interval).collect();
+    let share = |holds: &dyn Fn(f64, f64) -> bool| {
+        intervals.iter().filter(|(low, high)| holds(*low, *high)).count() as f64 / 200.0
+    };
+    let found = (share(&|low, high| low <= true_mean && true_mean <= high), share(&|_, high| high.is_finite()));
+    println!("loss {loss}: coverage and share with both ends {found:?}");
+    found
+}
+
+/// The means are those of 400,000 trials: 1,034 ± 2, 4,290 ± 210 and 52,000 ± 3,500.
+#[test]
+fn intervals_hold_where_timers_double() {
+    let (coverage, closed) = lossy_coverage(0.01, 1034.0);
+    assert!((0.93..=0.97).contains(&coverage) && closed >= 0.97);
+    for (loss, mean) in [(0.03, 4290.0), (0.05, 52_000.0)] {
+        assert!(lossy_coverage(loss, mean).0 >= 0.9);
     }
-    println!("compare: {false_runs} of {seeds} runs had a false difference");
-    assert!(false_runs <= 0.05 * f64::from(seeds) + 2.0 * (0.0475 * f64::from(seeds)).sqrt(), "{false_runs}");
 }
 
 #[test]
-fn compare_balances_nulls_and_joins_runs() {
+fn a_mean_without_an_upper_end_is_never_settled() {
     let desk = Desk::new();
-    for engine in ["kernel", "reference"] {
-        desk.ok(&format!("run -q --trials 50 --selection min,plurality --pool 2,3 --distribution uniform,weibull --sigma-ratio 0.5,0.25 --engine {engine} --out {engine}"));
-    }
-    // `min` fills both cells of the pool's axis, and Weibull both of sigma's.
-    let weights = desk.json("compare kernel --by distribution --weights");
-    let weight_of = |scenario: &str| {
-        weights.as_array().unwrap().iter().find(|row| row["scenario"] == scenario).unwrap()["weight"].as_f64()
-    };
-    assert_eq!(
-        ["selection=min distribution=weibull", "selection=plurality pool=2 distribution=uniform sigma_ratio=0.5"]
-            .map(weight_of),
-        [Some(0.5), Some(0.125)]
-    );
+    let study = "--protocol qbft --nodes 4 --crashed 1 --rounds 20";
+    let summary =
+        desk.ok(&format!("run -q {study} --loss 0.03 --precision 10% --precision-of block_ms --trials 5000 --out a"));
     assert!(
-        desk.json("compare kernel reference --by engine")[0]["verdict"]
-            .as_str()
-            .unwrap()
-            .starts_with("equal to within")
+        summary.contains("hit the cap") && summary.contains("at least") && summary.contains("(median "),
+        "{summary}"
     );
-    assert_eq!(desk.json("compare kernel kernel --by selection,pool"), desk.json("compare kernel --by selection,pool"));
+    let row = &desk.json("show a --metric block_ms")[0];
+    assert!(row["trials"] == 5000 && row["ci_low"].as_f64() > Some(1000.0) && row["ci_high"].is_null(), "{row}");
+    desk.ok(&format!("run -q {study} --loss 0.04,0.05 --trials 200 --out b"));
+    assert_eq!(desk.json("compare b --by loss")[0]["verdict"], "inconclusive: a mean has no upper end");
 }
 
 #[test]
-fn a_level_that_stalls_never_looks_as_good_as_one_that_does_not() {
+fn timeouts_too_skewed_for_the_trials_get_no_upper_end() {
     let desk = Desk::new();
-    desk.ok("run -q --selection min,quorum --pool 2,5 --trials 100 --out run");
-    let pair = &desk.json("compare run --by selection")[0];
-    assert_eq!([pair["first_stall_rate"].as_f64(), pair["second_stall_rate"].as_f64()], [Some(0.0), Some(0.5)]);
-    assert!(pair["verdict"].as_str().unwrap().ends_with("without 1 scenario where a side has no value"));
-    assert!(desk.ok("show run --by selection").contains("Averages leave out the 1 scenario"));
+    let is_open = |name, keys| results(&desk, name, keys).rows[0].metric(Metric::TimeoutMs).is_open_ended();
+    assert!(is_open("wild", "selection=lottery distribution=weibull shape=0.1 trials=1000"));
+    assert!(!is_open("the paper's", "selection=lottery distribution=weibull trials=10"));
+}
+
+#[test]
+fn what_is_impossible_is_zero_and_what_is_unseen_has_a_bound() {
+    let desk = Desk::new();
+    let table = desk.ok("run -q --protocol qbft --trials 20 --out qbft");
+    let row = &Results::open(&desk.path("qbft")).unwrap().rows[0];
+    for &metric in Metric::ALL {
+        let Some((low, high)) = row.metric(metric).interval else { continue };
+        let is_impossible = matches!(metric, Metric::ByzantineShare | Metric::ForkRate | Metric::SafetyViolations);
+        assert_eq!((high == 0.0, high > low), (is_impossible, !is_impossible), "{metric}");
+        assert_eq!(table.contains(metric.name()), !is_impossible, "{metric}");
+    }
+    // Three different nodes lead in nearly every trial. One repeat, with a chance of 1 in 499, adds 2/500 to the MSE.
+    let (low, high) = results(&desk, "raft", "protocol=raft nodes=500 rounds=3 trials=20").rows[0]
+        .metric(Metric::Mse)
+        .interval
+        .unwrap();
+    let exact = (3.0 - 9.0 / 500.0) / 500.0 + 2.0 / 500.0 / 499.0;
+    assert!(low < exact && exact < high, "{low} to {high}");
+    for (keys, metric) in
+        [("", Metric::StallRate), ("cooldown=1", Metric::RepeatRate), ("selection=round-robin", Metric::Mse)]
+    {
+        assert!(
+            results(&desk, metric.name(), &format!("trials=10 {keys}")).rows[0].metric(metric).is_exactly_zero(),
+            "{metric}"
+        );
+    }
 }

@@ -3,8 +3,10 @@
 mod audit;
 mod engines;
 mod exact_values;
+mod folders;
 mod input;
 mod intervals;
+mod long_runs;
 mod manual;
 mod protocol_engines;
 mod protocols;
@@ -13,3 +15,4 @@ mod resume;
 mod shards;
 mod slurm;
 mod support;
+mod verdicts;

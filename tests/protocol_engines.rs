@@ -1,6 +1,7 @@
 //! Under a protocol, the choice of engine changes no answer.
 
-use hustings::{Engine, Metric, Scenario};
+use hustings::{Engine, Metric, Scenario, SimdLevel};
+use hustings_stats::Totals;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 use rayon::prelude::*;
@@ -85,20 +86,55 @@ fn the_engines_agree_at_the_edge_of_what_the_kernel_takes() {
 #[ignore = "takes minutes"]
 fn the_engines_agree_to_a_fifth_of_a_percent() {
     let desk = Desk::new();
-    let largest_gap = |(keys, scenario): &(String, Scenario)| {
-        let pilot = simulate(scenario, Engine::Kernel, 20_000);
-        let times = [Metric::CommitMs, Metric::BlockMs];
-        let trials_needed = |metric| {
-            let estimate = estimate(&pilot, metric).filter(|estimate| estimate.mean > 0.0)?;
-            Some(1.25 * (5.0 * estimate.sd? / (0.002 * estimate.mean)).powi(2))
-        };
-        let trials = times.into_iter().filter_map(trials_needed).fold(1000.0, f64::max);
-        let blocks = assert_agreement(keys, scenario, trials as u64);
-        let gap = |metric| Some((estimate(&blocks[0], metric)?.mean / estimate(&blocks[1], metric)?.mean - 1.0).abs());
-        times.into_iter().filter_map(gap).fold(0.0, f64::max)
+    let gaps: Vec<_> =
+        edge_scenarios(&desk, 300).par_iter().map(|(keys, scenario)| closest_look(keys, scenario)).collect();
+    let largest = |pick: fn(&Gap) -> f64| gaps.iter().flatten().map(pick).fold(0.0, f64::max);
+    println!(
+        "{} means: the largest gap was {:.1} standard errors, and in a time {:.3}%",
+        gaps.iter().flatten().count(),
+        largest(|gap| gap.errors),
+        100.0 * largest(|gap| gap.share_of_time)
+    );
+}
+
+struct Gap {
+    errors: f64,
+    share_of_time: f64,
+}
+
+/// Adds batches of trials until the times are known closely enough, and then compares every mean.
+fn closest_look(keys: &str, scenario: &Scenario) -> Vec<Gap> {
+    let times = [Metric::CommitMs, Metric::BlockMs];
+    let mut totals = [Totals::default(), Totals::default()];
+    let estimates = |totals: &[Totals; 2], metric: Metric| {
+        let [kernel, reference] = totals.each_ref().map(|totals| totals.metrics[metric as usize].estimate());
+        let (kernel, reference) = kernel.zip(reference)?;
+        Some((kernel.mean - reference.mean, reference.mean, kernel.se()?.hypot(reference.se()?)))
     };
-    let gaps: Vec<_> = edge_scenarios(&desk, 300).par_iter().map(largest_gap).collect();
-    println!("the largest gap in a time was {:.3}%", 100.0 * gaps.into_iter().fold(0.0, f64::max));
+    for seed in 0.. {
+        for (totals, (engine, trials)) in totals.iter_mut().zip([(Engine::Kernel, 20_000), (Engine::Reference, 2000)]) {
+            totals.merge(&Totals::of(&simulate_at(scenario, engine, SimdLevel::default(), seed, 0..trials)));
+        }
+        if times
+            .iter()
+            .filter_map(|metric| estimates(&totals, *metric))
+            .all(|(_, mean, error)| 5.0 * error <= 0.002 * mean)
+        {
+            break;
+        }
+    }
+    let mut gaps = Vec::new();
+    for &metric in scenario.metrics() {
+        let Some((gap, mean, error)) = estimates(&totals, metric) else { continue };
+        // An event too rare for the reference engine to have seen has no standard error there.
+        let error = error.max(2e-7 * mean).max(if metric.is_rate() { 1.0 / totals[1].trials as f64 } else { 0.0 });
+        assert!(gap.abs() <= 5.0 * error, "{keys}: {metric} is {mean} by messages, and {gap} more on the kernel");
+        if error > 0.0 {
+            let share_of_time = if times.contains(&metric) { gap.abs() / mean } else { 0.0 };
+            gaps.push(Gap { errors: gap.abs() / error, share_of_time });
+        }
+    }
+    gaps
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::process::Stdio;
 
+use hustings::{Metric, Results};
+
 use crate::support::*;
 
 const STUDY: &str =
@@ -74,11 +76,19 @@ fn a_run_of_format_1_opens_whole() {
     // The merge reads every checkpoint and kept file, and builds the tables anew.
     desk.ok(&format!("merge '{stored}' --out copy"));
     let expected = std::fs::read_to_string(format!("{stored}.csv")).unwrap();
-    [stored, "copy"].into_iter().for_each(|run| {
-        assert_eq!(
-            desk.ok(&format!("show '{run}' --by protocol,crashed --metric mse,ballots,commit_ms --format csv")),
-            expected
-        )
-    });
+    assert_eq!(
+        desk.ok(&format!("show '{stored}' --by protocol,crashed --metric mse,ballots,commit_ms --format csv")),
+        expected
+    );
+    // Intervals are worked out anew, but all that the trials themselves gave is the same.
+    let [old, new] = [stored, "copy"].map(|run| Results::open(&desk.path(run)).unwrap());
+    for (old, new) in old.rows.iter().zip(&new.rows) {
+        assert!(Metric::ALL.iter().all(|metric| old.metric(*metric).estimate == new.metric(*metric).estimate));
+    }
     assert_eq!(desk.files("copy/trials", "").len(), 4);
+    // Its own command still finds it complete. Its draws are no longer made, so it takes no more trials.
+    desk.ok("run -q copy/study.toml --trials 10 --out copy");
+    assert!(desk.exits(2, "run copy/study.toml --trials 21 --out copy").1.contains("another stream version (1, not"));
+    assert_eq!(desk.json("status copy")["trials_done"], 80);
+    desk.ok("run -q copy/study.toml --trials 21 --fresh --out copy");
 }

@@ -3,7 +3,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use hustings::{Draft, Engine, Invalid, Key, Metric, Scenario, SimdLevel, Study};
+use hustings::{Draft, Engine, Invalid, Key, Metric, Options, Results, Scenario, SimdLevel, Study};
 use hustings_model::engine::Job;
 use hustings_model::{Block, Network};
 use hustings_stats::{Estimate, Series};
@@ -169,4 +169,10 @@ impl Desk {
             assert_eq!(ours.is_empty(), theirs.is_empty());
         }
     }
+}
+
+/// Runs a study through the library, in a folder of this name.
+pub fn results(desk: &Desk, name: &str, keys: &str) -> Results {
+    let options = Options { out: Some(desk.path(name)), ..Options::default() };
+    Results::of(hustings::run(study(keys), &options, &mut ()).unwrap().folder).unwrap()
 }

@@ -20,11 +20,11 @@ use hustings_model::{Block, Network, Scenario};
 pub use lanes::LANES;
 pub use level::SimdLevel;
 
-/// Why the kernel cannot run this scenario faithfully, if it cannot.
-pub fn obstacle(scenario: &Scenario, network: &Network) -> Option<&'static str> {
+/// Why the kernel cannot run this scenario exactly, if it cannot.
+pub fn obstacle(scenario: &Scenario) -> Option<&'static str> {
     match scenario.protocol() {
-        Some(protocol) => consensus::obstacle(scenario, network, protocol),
-        None => election::obstacle(scenario, network),
+        Some(protocol) => consensus::obstacle(scenario, &Network::of(scenario), protocol),
+        None => election::obstacle(scenario),
     }
 }
 

@@ -3,7 +3,7 @@
 use libm::{exp, expm1, lgamma, log, log1p};
 
 use crate::rule::RuleKind;
-use crate::{Network, Role, Scenario};
+use crate::{Key, Network, Protocol, Role, Scenario};
 
 /// A chance below this would not show once in the largest run: 10^12 trials of 10^9 rounds.
 pub const NEGLIGIBLE: f64 = 1e-27;
@@ -83,53 +83,53 @@ impl Odds {
 }
 
 /// Whether a ballot's chance is the same whoever stands, so that [`Odds`] describes it.
-pub fn is_anonymous(scenario: &Scenario, network: &Network) -> bool {
-    scenario.rule().kind == RuleKind::Min || (network.has_equal_stakes() && !scenario.votes_as_bloc())
+pub fn is_anonymous(scenario: &Scenario) -> bool {
+    scenario.rule().kind == RuleKind::Min || (scenario.has_equal_stakes() && !scenario.votes_as_bloc())
 }
 
 /// Whether no run within the limits would see a leader, so that an engine need not try.
-pub fn is_hopeless(scenario: &Scenario, network: &Network) -> bool {
-    let live = network.live().count() as u64;
-    let needed = scenario.quorum_of(network.total_stake());
-    if let Some(protocol) = scenario.protocol() {
-        // Raft's lost leader is down too.
-        let up = if protocol.weighs_stake() {
-            network.live_stake()
-        } else {
-            live.saturating_sub(u64::from(protocol == crate::Protocol::Raft))
-        };
-        let all = if protocol.weighs_stake() { network.total_stake() } else { network.nodes() as u64 };
+pub fn is_hopeless(scenario: &Scenario) -> bool {
+    let nodes = scenario.nodes() as u64;
+    let live = scenario.live_nodes();
+    // Laying out the network takes time for each node, which a study of many scenarios would feel.
+    let (live_stake, total_stake) = if scenario.has_equal_stakes() {
+        (live, nodes)
+    } else {
+        let network = Network::of(scenario);
+        (network.live_stake(), network.total_stake())
+    };
+    let lacks_quorum = match scenario.protocol() {
         // Clique's signers each sign once before the rule on recent signers stops them.
-        if up < protocol.quorum(all) && (protocol != crate::Protocol::Clique || live == 0) {
-            return true;
-        }
-    }
-    if live == 0 || network.live_stake() < needed {
+        None | Some(Protocol::Clique) => false,
+        // Raft's lost leader is down too.
+        Some(Protocol::Raft) => live <= Protocol::Raft.quorum(nodes),
+        Some(protocol) if protocol.weighs_stake() => live_stake < protocol.quorum(total_stake),
+        Some(protocol) => live < protocol.quorum(nodes),
+    };
+    if lacks_quorum || live == 0 || live_stake < scenario.quorum_of(total_stake) {
         return true;
     }
-    if scenario.rule().kind != RuleKind::Quorum {
-        return false;
-    }
+    scenario.rule().kind == RuleKind::Quorum
+        && exp(ln_best_chance(scenario)) * f64::from(scenario.max_ballots()) < NEGLIGIBLE
+}
+
+/// The logarithm of a chance that no ballot of the `quorum` rule exceeds.
+fn ln_best_chance(scenario: &Scenario) -> f64 {
     // The pool shrinks when few can stand, and a smaller pool wins more easily.
-    let standing = live.saturating_sub(scenario.count(crate::Key::Cooldown)).max(1);
+    let live = scenario.live_nodes();
+    let standing = live.saturating_sub(scenario.count(Key::Cooldown)).max(1);
     let pool = (scenario.pool_size() as u64).min(standing);
-    let outage = scenario.real(crate::Key::Outage) > 0.0;
-    let ln_chance = if is_anonymous(scenario, network) {
-        // An outage that shrinks the pool further leaves fewer voters than this pool has.
-        let quorum = scenario.quorum_of(network.nodes() as u64);
-        if outage && standing < live {
-            0.0
-        } else if outage && pool > quorum {
-            ln_chance(quorum, live, quorum)
-        } else {
-            ln_chance(pool, live, quorum)
-        }
-    } else if outage {
-        0.0
-    } else {
-        ln_chance_bound(scenario, network, pool, needed)
-    };
-    exp(ln_chance) * f64::from(scenario.max_ballots()) < NEGLIGIBLE
+    let has_outages = scenario.real(Key::Outage) > 0.0;
+    if has_outages && (standing < live || !is_anonymous(scenario)) {
+        return 0.0;
+    }
+    if !is_anonymous(scenario) {
+        let network = Network::of(scenario);
+        return ln_chance_bound(scenario, &network, pool, scenario.quorum_of(network.total_stake()));
+    }
+    // An outage that shrinks the pool further leaves fewer voters than this pool has.
+    let quorum = scenario.quorum_of(scenario.nodes() as u64);
+    ln_chance(if has_outages { pool.min(quorum) } else { pool }, live, quorum)
 }
 
 /// Hoeffding's bound for the best-placed candidate: the largest stake, with the whole bloc behind it.

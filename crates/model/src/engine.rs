@@ -70,7 +70,7 @@ impl Streams {
     }
 }
 
-/// The watcher asked for a stop. The job's trials are abandoned.
+/// The watcher asked for a stop. The results hold the first trials of the job, as far as they were finished.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stopped;
 
@@ -90,6 +90,9 @@ pub trait Watcher {
 
     /// Takes the times of some blocks of the job's trials, under a protocol.
     fn time_blocks(&mut self, _commit_ms: &[f64], _block_ms: &[f64]) {}
+
+    /// The trials whose blocks it has heard of so far are finished, and their results are in.
+    fn end_trials(&mut self) {}
 }
 
 /// The watcher that ignores everything.

@@ -128,6 +128,7 @@ keys! {
     Confidence "confidence" Study INSIDE_ONE, "95%", "Level of every interval", ALWAYS;
     Precision "precision" Study INSIDE_ONE, "", "End a scenario once its interval's half-width is within this share of the mean", ALWAYS;
     PrecisionOf "precision_of" Study Kind::Choice(Metric::NAMES), "mse", "The metric that precision watches", ALWAYS;
+    Engine "engine" Study Kind::Choice(&["auto", "kernel", "reference"]), "auto", "What simulates the trials; auto takes the faster kernel wherever it is exact", ALWAYS;
 
     Genesis "genesis" Size Kind::File(FileKind::Genesis), "", "A Besu or GoQuorum genesis: protocol, validators, block period and timeout", ALWAYS;
     Roster "roster" Size Kind::File(FileKind::Roster), "", "A CSV file with a row per node (name, mean_ms, sigma_ratio, stake, region, role), or CometBFT's validators", ALWAYS;

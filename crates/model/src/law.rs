@@ -133,6 +133,21 @@ impl Law {
         }
     }
 
+    /// The third moment about the mean, in deviations. It is 0 for the laws that have no long tail.
+    pub fn skewness(&self) -> f64 {
+        match *self {
+            Self::Lognormal { sigma, .. } => {
+                let relative_variance = libm::expm1(sigma * sigma);
+                (relative_variance + 3.0) * relative_variance.sqrt()
+            }
+            Self::Weibull { shape, .. } => {
+                let [first, second, third] = [1.0, 2.0, 3.0].map(|power| libm::tgamma(1.0 + power / shape));
+                (third - 3.0 * first * second + 2.0 * first.powi(3)) / (second - first * first).powf(1.5)
+            }
+            Self::Uniform { .. } | Self::Normal { .. } | Self::Empirical { .. } => 0.0,
+        }
+    }
+
     /// The timeout whose normal score is `z`.
     pub fn at_score(&self, z: f64) -> f64 {
         let ms = match *self {

@@ -52,6 +52,11 @@ impl Metric {
         matches!(self, Self::RepeatRate | Self::StallRate | Self::ByzantineShare | Self::ViewChangeRate)
     }
 
+    /// Whether it counts things that may be impossible, so that a table for people has no use for its zero.
+    pub fn counts_events(self) -> bool {
+        self.is_rate() || matches!(self, Self::ForkRate | Self::SafetyViolations)
+    }
+
     /// Whether it shrinks with the elected rounds and depends on the number of nodes.
     pub fn depends_on_size(self) -> bool {
         matches!(self, Self::Mae | Self::Mse | Self::Gini)

@@ -6,19 +6,21 @@ use num_traits::{Pow, Zero};
 
 use crate::{Invalid, invalid};
 
-/// Reads `12`, `0.5`, `1e6`, `1_000_000`, `1/4` or `25%`.
+/// Reads `12`, `0.5`, `1e6`, `1_000_000`, `1/4`, `25%` or `16/3%`.
 pub fn parse(text: &str) -> Result<Exact, Invalid> {
-    let read = || {
-        let text = text.trim();
-        if let Some(percent) = text.strip_suffix('%') {
-            return Some(decimal(percent)? / BigInt::from(100));
-        }
-        match text.split_once('/') {
-            Some((above, below)) => Some(decimal(above)? / decimal(below).filter(|b| !b.is_zero())?),
-            None => decimal(text),
-        }
+    let text = text.trim();
+    let number = match text.strip_suffix('%') {
+        Some(percent) => fraction(percent).map(|number| number / BigInt::from(100)),
+        None => fraction(text),
     };
-    read().ok_or_else(|| invalid!("`{}` is not a finite number; write it like 50, 0.25, 1e6, 1/4 or 25%", text.trim()))
+    number.ok_or_else(|| invalid!("`{text}` is not a finite number; write it like 50, 0.25, 1e6, 1/4 or 25%"))
+}
+
+fn fraction(text: &str) -> Option<Exact> {
+    match text.split_once('/') {
+        Some((above, below)) => Some(decimal(above)? / decimal(below).filter(|below| !below.is_zero())?),
+        None => decimal(text),
+    }
 }
 
 fn decimal(text: &str) -> Option<Exact> {
@@ -51,7 +53,7 @@ mod tests {
 
     #[test]
     fn spellings_of_one_number_agree() {
-        for text in ["0.25", "1/4", "25%", "2.5e-1", " +.25 ", "2_5 %", "1 / 4"] {
+        for text in ["0.25", "1/4", "25%", "2.5e-1", " +.25 ", "2_5 %", "1 / 4", "75/3%"] {
             assert_eq!(parse(text), Ok(Exact::new(1.into(), 4.into())), "{text}");
         }
     }

@@ -127,6 +127,22 @@ impl Scenario {
         self.count(Key::Nodes) as usize
     }
 
+    /// The nodes that are not crashed.
+    pub fn live_nodes(&self) -> u64 {
+        self.count(Key::Nodes) - self.count(Key::Crashed)
+    }
+
+    pub fn has_equal_stakes(&self) -> bool {
+        self.roster().is_none_or(|roster| roster.stakes.iter().all(|stake| *stake == roster.stakes[0]))
+    }
+
+    /// Whether `spread` or a roster gives nodes timeouts of their own.
+    pub fn has_unlike_nodes(&self) -> bool {
+        let differ = |column: &[f64]| column.iter().any(|value| *value != column[0]);
+        let in_roster = self.roster().is_some_and(|roster| differ(&roster.mean_ms) || differ(&roster.sigma_ratio));
+        in_roster || (self.real(Key::Spread) > 1.0 && self.nodes() > 1)
+    }
+
     pub fn rounds(&self) -> u32 {
         self.count(Key::Rounds) as u32
     }

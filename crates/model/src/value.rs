@@ -2,9 +2,11 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
+use num_rational::Ratio;
+
 use crate::{Input, Rule};
 
-pub type Fraction = num_rational::Ratio<u64>;
+pub type Fraction = Ratio<u64>;
 
 /// The value of one key.
 #[derive(Debug, Clone, Default)]
@@ -76,7 +78,10 @@ impl fmt::Display for Value {
                 Some(digits) => f.write_str(&digits),
                 None => write!(f, "{ratio}"),
             },
-            Self::Share(share) => write!(f, "{}%", decimal(*share, 100).unwrap_or_default()),
+            Self::Share(share) => match decimal(*share, 100) {
+                Some(digits) => write!(f, "{digits}%"),
+                None => write!(f, "{}%", Ratio::new(100 * u128::from(*share.numer()), u128::from(*share.denom()))),
+            },
             Self::Choice(_, name) => f.write_str(name),
             Self::Rule(rule) => f.write_str(rule.name),
             Self::Text(text) => f.write_str(text),

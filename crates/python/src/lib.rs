@@ -36,6 +36,10 @@ impl Observer for Interruptible {
         self.0.progress(progress);
     }
 
+    fn expect(&mut self, time_left: std::time::Duration) {
+        self.0.expect(time_left);
+    }
+
     fn should_stop(&mut self) -> bool {
         self.1 = self.1.take().or_else(|| Python::attach(|py| py.check_signals().err()));
         self.1.is_some()

@@ -27,6 +27,18 @@ pub fn percent(share: f64, digits: usize) -> String {
     format!("{}%", significant(100.0 * share, enough.unwrap_or(digits)))
 }
 
+/// A share that bounds something, to two digits and rounded up, so that it claims no more than is known.
+pub fn percent_at_most(share: f64) -> String {
+    let step = 10f64.powf(share.log10().floor() - 1.0);
+    percent((share / step).ceil() * step, 2)
+}
+
+/// A lower bound, to three digits and rounded down.
+pub fn at_least(low: f64) -> String {
+    let step = 10f64.powf(low.log10().floor() - 2.0);
+    significant(if low > 0.0 { (low / step).floor() * step } else { 0.0 }, 3)
+}
+
 /// A chance from its natural logarithm, which may be too small for a float.
 pub fn chance(ln: f64) -> String {
     match ln / std::f64::consts::LN_10 {

@@ -1,12 +1,15 @@
 //! The figures that a run's axes call for.
 
+use std::ops::ControlFlow;
+
 use hustings_model::{Key, Metric, Network, Value};
 use hustings_stats::{Histogram, exact};
 use hustings_store::{Error, Results, ScenarioRow};
 
+use crate::balance::{Balance, FAILURES};
 use crate::chart::{Chart, Point, Series, Style};
 use crate::digits::{percent, significant};
-use crate::show::places;
+use crate::levels::cells_by_level;
 use crate::table::Cell;
 use crate::view::{Group, View, label};
 
@@ -27,10 +30,10 @@ pub fn figures(results: &Results, view: &View) -> Result<Vec<Figure>, Error> {
                 level.as_f64().is_some() && std::mem::discriminant(level) == std::mem::discriminant(&levels[0])
             })
     };
-    let mut numeric: Vec<_> = view.axes.iter().filter(|axis| is_numeric(&axis.1)).collect();
-    numeric.sort_by_key(|axis| std::cmp::Reverse(axis.1.len()));
+    let mut numeric: Vec<_> = view.axes.iter().filter(|axis| is_numeric(&axis.levels)).collect();
+    numeric.sort_by_key(|axis| std::cmp::Reverse(axis.levels.len()));
     let (mut figures, along): (Vec<_>, Vec<_>) =
-        (frontier(view).into_iter().collect(), numeric.iter().map(|axis| axis.0).take(2).collect());
+        (frontier(view).into_iter().collect(), numeric.iter().map(|axis| axis.key).take(2).collect());
     for metric in view.headline().into_iter().filter(|metric| {
         *metric != Metric::Mae && view.rows.len() > 1 && (!metric.is_rate() || view.most(*metric) > 0.0)
     }) {
@@ -61,14 +64,53 @@ pub fn figures(results: &Results, view: &View) -> Result<Vec<Figure>, Error> {
     Ok(figures)
 }
 
+/// Whether the metric clearly differs between levels of the key.
 fn moves(view: &View, key: Key, metric: Metric) -> bool {
-    let means: Vec<_> =
-        View::groups(&view.rows, &[key]).iter().filter_map(|group| view.blend(&group.rows, metric)).collect();
-    means.iter().any(|mean| mean.minus(&means[0]).p_value().is_none_or(|p| p * (means.len() as f64) < 1e-4))
+    let groups = View::groups(&view.rows, &[key]);
+    let balance = Balance::new(view, &[key], &groups);
+    let means = balance.of_metric(metric, view.confidence);
+    let mut averages = means.by_level();
+    averages.retain(|average| !average.weights.is_empty());
+    averages.iter().any(|average| {
+        let p_value = means.difference(average, &averages[0]).contrast.p_value();
+        p_value.is_none_or(|p| p * (averages.len() as f64) < 1e-4)
+    })
 }
 
+/// Each group's mean. Those that cannot be set beside most of the others get none.
+fn comparable_cells(view: &View, keys: &[Key], groups: &[Group], metric: Metric) -> (Vec<Cell>, String) {
+    let balance = Balance::new(view, keys, groups);
+    let mut cells = cells_by_level(&balance, metric, view);
+    for (level, cell) in cells.iter_mut().enumerate() {
+        if balance.panel_of(level) > 0 {
+            *cell = Cell::Empty;
+        }
+    }
+    (cells, balance.restrictions().into_iter().next().unwrap_or_default())
+}
+
+/// A mean with no upper end is drawn at its lower one.
 fn point(x: f64, cell: &Cell) -> Option<Point> {
-    if let Cell::Mean { mean, interval, .. } = *cell { Some(Point { x, y: mean, interval }) } else { None }
+    match *cell {
+        Cell::Mean { mean, interval, .. } => Some(Point { x, y: mean, interval }),
+        Cell::AtLeast { low, .. } => Some(Point { x, y: low, interval: None }),
+        _ => None,
+    }
+}
+
+/// What a caption must say of the points that are missing or are only lower ends.
+fn gaps(rows: &[&ScenarioRow], metric: Metric) -> String {
+    let mut text = String::new();
+    if rows.iter().any(|row| row.trials == 0) {
+        text += " Scenarios that are not run yet have no point.";
+    }
+    if rows.iter().any(|row| row.mean(metric).is_none() && row.mean(Metric::StallRate) == Some(1.0)) {
+        text += " There is no point where every round stalled.";
+    }
+    if rows.iter().any(|row| row.metric(metric).is_open_ended()) {
+        text += " A point without an interval is a lower end: the tail is too heavy for the trials to bound that mean.";
+    }
+    text
 }
 
 /// A row for each scenario or, if they are many, for each level of each axis.
@@ -80,8 +122,9 @@ fn intervals(view: &View, metric: Metric) -> Figure {
         (Chart { x_label: metric.label().into(), ..Chart::default() }, (MOST_ROWS / keys.len()).max(2));
     for (look, keys) in keys.iter().enumerate().rev() {
         let (groups, mut points) = (View::groups(&view.rows, keys), Vec::new());
-        for group in groups.iter().step_by(groups.len().div_ceil(room).max(1)).rev() {
-            let Some(mean) = point(0.0, &view.mean(&group.rows, metric)) else { continue };
+        let (cells, _) = comparable_cells(view, keys, &groups, metric);
+        for (group, cell) in groups.iter().zip(&cells).step_by(groups.len().div_ceil(room).max(1)).rev() {
+            let Some(mean) = point(0.0, cell) else { continue };
             chart.categories.push(label(keys, &group.levels));
             points.push(Point { x: mean.y, y: chart.categories.len() as f64, interval: mean.interval });
         }
@@ -91,9 +134,10 @@ fn intervals(view: &View, metric: Metric) -> Figure {
     Figure {
         name: format!("{metric}-by-level"),
         caption: format!(
-            "{} {rows}. Bars are {} intervals of the mean, not ranges of single trials.",
+            "{} {rows}. Bars are {} intervals of the mean, not ranges of single trials.{}",
             metric.label(),
-            percent(view.confidence, 4)
+            percent(view.confidence, 4),
+            gaps(&view.rows, metric)
         ),
         chart,
     }
@@ -128,25 +172,24 @@ fn lines(view: &View, along: Key, metric: Metric) -> Vec<Figure> {
         let mut chart = Chart { title, x_label: axis_label(along), y_label: metric.label().into(), ..Chart::default() };
         let (keys, in_panel): (Vec<_>, Vec<_>) = ([&by[..], &[along]].concat(), panel.rows);
         let groups = View::groups(&in_panel, &keys);
-        for line in groups.chunk_by(|a, b| a.levels[..by.len()] == b.levels[..by.len()]) {
+        let (cells, restriction) = comparable_cells(view, &keys, &groups, metric);
+        let groups: Vec<_> = groups.iter().zip(&cells).collect();
+        for line in groups.chunk_by(|a, b| a.0.levels[..by.len()] == b.0.levels[..by.len()]) {
             let thinned = line.iter().step_by(line.len().div_ceil(400));
-            let mut points: Vec<_> = thinned
-                .filter_map(|group| point(group.levels[by.len()].as_f64()?, &view.mean(&group.rows, metric)))
-                .collect();
+            let mut points: Vec<_> =
+                thinned.filter_map(|(group, cell)| point(group.levels[by.len()].as_f64()?, cell)).collect();
             // The bounds on what was never seen would pile up and hide the lines. The tables have them.
             if points.iter().all(|point| point.y == 0.0) {
                 points.iter_mut().for_each(|point| point.interval = None);
             }
-            let look = looks.iter().position(|levels| levels[..] == line[0].levels[..by.len()]).unwrap_or(0);
-            chart.series.push(Series { label: label(&by, &line[0].levels), style: Style::Line, look, points });
+            let look = looks.iter().position(|levels| levels[..] == line[0].0.levels[..by.len()]).unwrap_or(0);
+            chart.series.push(Series { label: label(&by, &line[0].0.levels), style: Style::Line, look, points });
         }
         let setting = if facet.is_empty() { String::new() } else { format!(", with {}", chart.title) };
         let rest = if averaged.is_empty() { String::new() } else { format!(", averaged over {}", averaged.join(", ")) };
-        let gaps = if in_panel.iter().any(|row| row.mean(metric).is_none()) {
-            " A line has no point where every round stalled."
-        } else {
-            ""
-        };
+        let gaps = gaps(&in_panel, metric);
+        let is_restricted = !restriction.is_empty() && restriction != chart.title && !averaged.is_empty();
+        let rest = if is_restricted { format!("{rest} (only with {restriction})") } else { rest };
         let caption = format!(
             "{} against {along}{setting}{rest}. Bands are {} intervals of the mean.{gaps}",
             metric.label(),
@@ -185,10 +228,13 @@ fn frontier(view: &View) -> Option<Figure> {
     if !rules_only || view.has_protocol() || !(2..=MOST_LINES).contains(&scored.len()) {
         return None;
     }
-    let mut best: Vec<_> = scored
+    // A rule that stalls is measured only on the rounds that it finished, so it beats none.
+    let is_sound = |row: &ScenarioRow| FAILURES.iter().all(|(metric, _)| row.mean(*metric) <= Some(0.0));
+    let sound: Vec<_> = scored.iter().filter(|(row, _)| is_sound(row)).collect();
+    let mut best: Vec<_> = sound
         .iter()
         .map(|(_, [x, y, _])| (*x, *y))
-        .filter(|own| !scored.iter().any(|(_, [x, y, _])| *x < own.0 && *y < own.1))
+        .filter(|own| !sound.iter().any(|(_, [x, y, _])| *x < own.0 && *y < own.1))
         .collect();
     best.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut chart = Chart {
@@ -214,7 +260,7 @@ fn frontier(view: &View) -> Option<Figure> {
         let cost = if ballots > 1.0 { format!(" ({} ballots)", significant(ballots, 2)) } else { String::new() };
         chart.series.push(Series::through(label(&keys, &levels) + &cost, Style::Marks, look, [(x, y)]));
     }
-    let caption = "Fairness against responsiveness: lower is better on both, and the dashes join the rules that no other beats on both. The legend gives ballots per round where they are more than one.";
+    let caption = "Fairness against responsiveness: lower is better on both, and the dashes join the rules that never stalled and that no other such rule beats on both. The legend gives ballots per round where they are more than one.";
     Some(Figure { name: "frontier".into(), caption: caption.into(), chart })
 }
 
@@ -258,11 +304,12 @@ fn histogram(results: &Results, view: &View) -> Result<Option<Figure>, Error> {
             .map(|(share, bar): (f64, u32)| (start + width * f64::from(bar), share))
             .collect::<Vec<_>>()
     };
-    let found = bars(
-        &mut results.histograms(&places(results, &[row]), metric)?[0]
-            .iter()
-            .map(|(value, count)| (*value, *count as f64 / estimate.trials as f64)),
-    );
+    let mut buckets = Vec::new();
+    results.each_bucket(&[row], metric, |_, value, count| {
+        buckets.push((value, count as f64 / estimate.trials as f64));
+        ControlFlow::Continue(())
+    })?;
+    let found = bars(&mut buckets.into_iter());
     let tallest = found.iter().map(|bar| bar.1).fold(0.0, f64::max);
     let mut chart = Chart {
         x_label: format!("{} of a single trial", metric.label()),
@@ -292,16 +339,18 @@ fn histogram(results: &Results, view: &View) -> Result<Option<Figure>, Error> {
     ));
     chart.series.push(Series::through("mean", Style::Dashes, 1, [0.0, 1.15 * tallest].map(|y| (estimate.mean, y))));
     let (low, high, mean) =
-        (significant(estimate.q025, 3), significant(estimate.q975, 3), view.mean(&[row], metric).words());
-    let caption = format!(
-        "Single trials of {}. 95% of them lie between {low} and {high}. Their mean is known far more closely, as {mean}.",
-        view.name(row)
-    );
+        (significant(estimate.q025, 3), significant(estimate.q975, 3), Cell::of_measure(&row.metric(metric)).words());
+    let caption =
+        format!("Single trials of {}. 95% of them lie between {low} and {high}. Their mean is {mean}.", view.name(row));
     Ok(Some(Figure { name: format!("{metric}-histogram"), caption, chart }))
 }
 
 fn shares(results: &Results, view: &View, row: &ScenarioRow) -> Result<Figure, Error> {
-    let nodes = results.nodes(&places(results, &[row]))?.remove(0);
+    let mut nodes = Vec::new();
+    results.each_node(&[row], |_, node| {
+        nodes.push(node);
+        ControlFlow::Continue(())
+    })?;
     let (elected, exact): (f64, f64) =
         (nodes.iter().filter_map(|node| node.mean).sum(), nodes.iter().filter_map(|node| node.exact).sum());
     let shown =

@@ -1,19 +1,26 @@
 //! Results for people: tables in five formats, comparisons, figures and the HTML report.
 
+mod balance;
+mod cautions;
 mod chart;
 mod compare;
+mod detail;
 pub mod digits;
 mod figures;
-mod findings;
+mod levels;
 mod page;
 mod paper;
+mod printer;
 mod show;
 mod summary;
 mod table;
+mod theory;
+mod timeouts;
 mod view;
 
 pub use compare::{Comparison, compare};
 pub use page::write_report;
-pub use show::{Query, show};
+pub use printer::Printer;
+pub use show::{Query, show, show_in_parts};
 pub use summary::summary;
 pub use table::{Cell, Format, Table};

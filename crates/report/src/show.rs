@@ -1,14 +1,22 @@
 //! A run's results as the user asks for them: filtered, grouped or pivoted.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
 
-use hustings_model::{Invalid, Key, Metric, invalid, require};
+use hustings_model::{Invalid, Key, Metric, Value, require};
+use hustings_stats::{Measure, Statistic};
 use hustings_store::{Error, Results, ScenarioRow, Table as Stored};
 
+use crate::balance::Balance;
+use crate::cautions::{ballot_chance, cautions};
+use crate::detail::{self, Sink};
 use crate::digits::{percent, significant};
+use crate::levels::{cells_by_level, gaps};
+use crate::summary;
 use crate::table::{Cell, Format, Table};
 use crate::view::{Group, View, label};
-use crate::{findings, summary};
+
+const MOST_COLUMNS: usize = 1000;
 
 #[derive(Debug, Clone, Default)]
 pub struct Query {
@@ -24,132 +32,152 @@ pub struct Query {
     pub table: Option<Stored>,
 }
 
+/// The whole table, in memory.
 pub fn show(results: &Results, query: &Query, format: Format) -> Result<Table, Error> {
+    let mut whole: Option<Table> = None;
+    show_in_parts(results, query, format, &mut |part| {
+        match &mut whole {
+            Some(whole) => whole.rows.extend(part.rows),
+            None => whole = Some(part),
+        }
+        ControlFlow::Continue(())
+    })?;
+    Ok(whole.unwrap_or_default())
+}
+
+/// The same table some rows at a time, for a [`Printer`](crate::Printer). Each part has the title, columns and notes.
+pub fn show_in_parts(results: &Results, query: &Query, format: Format, sink: Sink) -> Result<(), Error> {
     let view = View::filtered(results.rows.iter().collect(), results.study.confidence, &query.filters)?;
-    let regrouped = query.pivot.is_some() || !query.by.is_empty();
+    let stored = query.table.unwrap_or(Stored::Summary);
+    let is_regrouped = query.pivot.is_some() || !query.by.is_empty();
+    require!(
+        !is_regrouped || stored == Stored::Summary,
+        "--by and --pivot group the summary; leave them or --table out"
+    );
     let metrics = match &query.metrics[..] {
-        [] if query.pivot.is_some() || query.table == Some(Stored::Histograms) => vec![view.fairness()],
-        [] if format.is_data() && !regrouped => Metric::ALL.to_vec(),
+        [] if query.pivot.is_some() || stored == Stored::Histograms => vec![view.fairness()],
+        [] if format.is_data() && !is_regrouped => Metric::ALL.to_vec(),
         [] => view.headline(),
         metrics => metrics.to_vec(),
     };
-    let mut table = match query.table.unwrap_or(Stored::Summary) {
-        Stored::Summary if regrouped => grouped(&view, query, &metrics)?,
+    let mut notes = cautions(results, &view, 3);
+    let title = match stored {
+        Stored::Summary => summary::title(results, &view),
+        _ => format!("{}. {}", summary::heading(results, &view), detail::meaning(stored, metrics[0])),
+    };
+    // A format for programs has no title.
+    if stored == Stored::Histograms && format.is_data() {
+        notes.push(format!("{}.", detail::meaning(stored, metrics[0])));
+    }
+    let mut complete = |mut part: Table| {
+        part.title.clone_from(&title);
+        part.notes.extend_from_slice(&notes);
+        if results.partial && format.is_data() {
+            part.columns.push("partial".into());
+            part.rows.iter_mut().for_each(|row| row.push(Cell::text("yes")));
+        }
+        sink(part)
+    };
+    let table = match stored {
+        Stored::Summary if is_regrouped => grouped(&view, query, &metrics)?,
         Stored::Summary if format.is_data() => long(results, &view, &metrics),
         Stored::Summary if view.rows.len() == 1 && query.metrics.is_empty() => by_metric(&view),
         Stored::Summary => by_scenario(&view, &metrics, true),
-        _ if regrouped => return Err(invalid!("--by and --pivot group the summary; leave them or --table out").into()),
-        stored => detail(results, &view, stored, metrics[0])?,
+        _ => return detail::detail(results, &view, stored, metrics[0], &mut complete),
     };
-    table.title = summary::title(results, &view);
-    table.notes.extend(findings::cautions(results, &view, 3));
-    if results.partial && format.is_data() {
-        table.columns.push("partial".into());
-        table.rows.iter_mut().for_each(|row| row.push(Cell::text("yes")));
-    }
-    Ok(table)
+    let _ = complete(table);
+    Ok(())
 }
 
-fn levels<'a>(row: &'a ScenarioRow, keys: &'a [Key]) -> impl Iterator<Item = Cell> + 'a {
+fn level_cells<'a>(row: &'a ScenarioRow, keys: &'a [Key]) -> impl Iterator<Item = Cell> + 'a {
     keys.iter().map(|key| Cell::of(row.scenario.get(*key)))
 }
 
-fn names<'a>(before: &[&'a str], keys: &[Key], after: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+fn column_names<'a>(before: &[&'a str], keys: &[Key], after: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     before.iter().copied().chain(keys.iter().map(|key| key.name())).chain(after).collect()
 }
 
 /// One scenario, with the interval of each mean kept apart from the range of a single trial.
 pub(crate) fn by_metric(view: &View) -> Table {
-    let (row, interval) = (view.rows[0], format!("mean and its {} interval", percent(view.confidence, 4)));
-    let mut table = Table::new("", ["metric", &interval, "95% of single trials", "exact"]);
-    for &metric in row.scenario.metrics() {
-        let found = row.metric(metric);
-        let range = found.estimate.map_or(Cell::Empty, |estimate| {
-            Cell::text(format!("{} to {}", significant(estimate.q025, 3), significant(estimate.q975, 3)))
-        });
-        table.rows.push(vec![Cell::text(metric), view.mean(&[row], metric), range, Cell::digits(found.exact, 7)]);
+    let row = view.rows[0];
+    let mean_column = format!("mean and its {} interval", percent(view.confidence, 4));
+    let mut table = Table::new("", ["metric", &mean_column, "95% of single trials", "exact"]);
+    for &metric in row.scenario.metrics().iter().filter(|metric| !view.rules_out(**metric)) {
+        let measure = row.metric(metric);
+        let Some(estimate) = measure.estimate else { continue };
+        let range = format!("{} to {}", significant(estimate.q025, 3), significant(estimate.q975, 3));
+        table.rows.push(vec![
+            Cell::text(metric),
+            Cell::of_measure(&measure),
+            Cell::Text(range),
+            Cell::digits(measure.exact, 7),
+        ]);
     }
-    table.notes.push(format!("Scenario {}, on the {} engine.", row.scenario.id(), row.engine.name()));
+    if let Some(chance) = ballot_chance(row) {
+        table.rows.push(vec![Cell::text("chance per ballot"), Cell::Empty, Cell::Empty, Cell::Text(chance)]);
+    }
+    let state = if row.trials == 0 { ", not run yet" } else { "" };
+    table.notes.push(format!("Scenario {}, on the {} engine{state}.", row.scenario.id(), row.engine.name()));
     table.without_empty_columns()
 }
 
 pub(crate) fn by_scenario(view: &View, metrics: &[Metric], with_ids: bool) -> Table {
     let keys = view.keys();
-    let mut table = Table::new(
-        "",
-        names(&["scenario_id"], &keys, ["trials"].into_iter().chain(metrics.iter().map(|metric| metric.name()))),
-    );
+    let measured =
+        ["trials"].into_iter().chain(metrics.iter().map(|metric| metric.name())).chain(["chance per ballot"]);
+    let mut table = Table::new("", column_names(&["scenario_id"], &keys, measured));
     let with_trials = with_ids || view.rows.iter().any(|row| row.trials != view.rows[0].trials);
     for row in &view.rows {
-        let [id, trials] = [(with_ids, Cell::text(row.scenario.id())), (with_trials, Cell::Count(row.trials))]
-            .map(|(wanted, cell)| if wanted { cell } else { Cell::Empty });
-        table.rows.push(
-            [id].into_iter()
-                .chain(levels(row, &keys))
-                .chain([trials])
-                .chain(metrics.iter().map(|metric| view.mean(&[row], *metric)))
-                .collect(),
-        );
+        let mut cells = vec![if with_ids { Cell::text(row.scenario.id()) } else { Cell::Empty }];
+        cells.extend(level_cells(row, &keys));
+        cells.push(if with_trials { Cell::Count(row.trials) } else { Cell::Empty });
+        cells.extend(metrics.iter().map(|metric| Cell::of_measure(&row.metric(*metric))));
+        cells.push(ballot_chance(row).filter(|_| metrics.contains(&Metric::StallRate)).map_or(Cell::Empty, Cell::Text));
+        table.rows.push(cells);
     }
     table.without_empty_columns()
 }
 
 /// A row per scenario and metric, as in summary.parquet, with the keys that any scenario has.
 fn long(results: &Results, view: &View, metrics: &[Metric]) -> Table {
-    let keys: Vec<_> =
-        Key::of_scenarios().filter(|key| view.rows.iter().any(|row| !row.scenario.get(*key).is_null())).collect();
-    let statistics = [
-        "pool_size",
-        "engine",
-        "metric",
-        "trials",
-        "mean",
-        "sd",
-        "se",
-        "ci_low",
-        "ci_high",
-        "min",
-        "q025",
-        "median",
-        "q975",
-        "max",
-        "exact",
-    ];
-    let mut table = Table::new("", names(&["scenario_id", "name"], &keys, statistics));
+    let is_used = |key: &Key| view.rows.iter().any(|row| !row.scenario.get(*key).is_null());
+    let keys: Vec<_> = Key::of_scenarios().filter(is_used).collect();
+    let measured = ["pool_size", "engine", "metric", "trials"].into_iter().chain(Statistic::ALL.map(Statistic::name));
+    let mut table = Table::new("", column_names(&["scenario_id", "name"], &keys, measured));
     for row in &view.rows {
         for metric in metrics.iter().filter(|metric| row.scenario.metrics().contains(metric)) {
-            let (found, mut cells) =
-                (row.metric(*metric), vec![Cell::text(row.scenario.id()), Cell::text(&results.study.name)]);
-            let (estimate, se) = (found.estimate, found.estimate.and_then(|estimate| estimate.se()));
-            cells.extend(levels(row, &keys).chain([
+            let measure = row.metric(*metric);
+            let mut cells = vec![Cell::text(row.scenario.id()), Cell::text(&results.study.name)];
+            cells.extend(level_cells(row, &keys));
+            cells.extend([
                 Cell::Count(row.scenario.pool_size() as u64),
                 Cell::text(row.engine.name()),
                 Cell::text(metric),
-            ]));
-            cells.extend([
-                Cell::Count(estimate.map_or(0, |estimate| estimate.trials)),
-                Cell::rounded(row.mean(*metric), se),
-                Cell::rounded(estimate.and_then(|estimate| estimate.sd), se),
-                Cell::digits(se, 2),
+                Cell::Count(measure.estimate.map_or(0, |estimate| estimate.trials)),
             ]);
-            cells.extend(
-                [found.interval.map(|ends| ends.0), found.interval.map(|ends| ends.1)]
-                    .map(|end| Cell::rounded(end, se)),
-            );
-            // Enough to tell the ends of a narrow range from its mean.
-            let digits = estimate.and_then(|it| Some((it.max / se?).log10().clamp(2.0, 7.0) as usize + 3)).unwrap_or(7);
-            cells.extend(
-                estimate
-                    .map_or([None; 5], |it| [it.min, it.q025, it.median, it.q975, it.max].map(Some))
-                    .map(|value| Cell::digits(value, digits.max(5))),
-            );
-            cells.push(Cell::digits(found.exact, 7));
+            cells.extend(Statistic::ALL.map(|statistic| statistic_cell(statistic, &measure)));
             table.rows.push(cells);
         }
     }
     table
 }
 
+fn statistic_cell(statistic: Statistic, measure: &Measure) -> Cell {
+    let value = statistic.of(measure);
+    let se = Statistic::Se.of(measure);
+    match statistic {
+        Statistic::Mean | Statistic::Sd | Statistic::CiLow | Statistic::CiHigh => Cell::rounded(value, se),
+        Statistic::Se => Cell::digits(value, 2),
+        Statistic::Exact => Cell::digits(value, 7),
+        Statistic::Min | Statistic::Q025 | Statistic::Median | Statistic::Q975 | Statistic::Max => {
+            // Enough digits to tell the ends of a narrow range from its mean.
+            let ratio = Statistic::Max.of(measure).zip(se).map(|(max, se)| max / se);
+            Cell::digits(value, ratio.map_or(7, |ratio| (ratio.log10().clamp(2.0, 7.0) as usize + 3).max(5)))
+        }
+    }
+}
+
+/// A row for each level of `--by`, and for each metric a column for each level of `--pivot`.
 fn grouped(view: &View, query: &Query, metrics: &[Metric]) -> Result<Table, Invalid> {
     for key in query.by.iter().chain(&query.pivot) {
         require!(
@@ -157,122 +185,94 @@ fn grouped(view: &View, query: &Query, metrics: &[Metric]) -> Result<Table, Inva
             "{key} applies to none of these scenarios; group by a key that does"
         );
     }
-    let keys: Vec<_> = if query.by.is_empty() { view.keys() } else { query.by.clone() }
-        .into_iter()
-        .filter(|key| Some(*key) != query.pivot)
+    let mut row_keys = if query.by.is_empty() { view.keys() } else { query.by.clone() };
+    row_keys.retain(|key| Some(*key) != query.pivot);
+    let all_keys: Vec<_> = row_keys.iter().copied().chain(query.pivot).collect();
+    let groups = cell_groups(view, &row_keys, query.pivot);
+    let balance = Balance::new(view, &all_keys, &groups);
+    let pivot_level = |group: &Group| group.levels.get(row_keys.len()).cloned().unwrap_or_default();
+    let mut heads: Vec<_> = groups.iter().map(pivot_level).collect::<BTreeSet<_>>().into_iter().collect();
+    require!(
+        heads.len() <= MOST_COLUMNS,
+        "--pivot: {} levels is past the limit of 1,000 columns; use --by",
+        heads.len()
+    );
+    // The scenarios that the key does not apply to go last.
+    heads.sort_by_key(Value::is_null);
+
+    let titles: Vec<_> = metrics
+        .iter()
+        .flat_map(|metric| heads.iter().map(move |head| column_title(*metric, metrics.len(), query.pivot, head)))
         .collect();
-    let across: Vec<_> = query.pivot.into_iter().collect();
-    let mut heads = View::groups(&view.rows, &across);
-    require!(heads.len() <= 1000, "--pivot: {} levels is past the limit of 1,000 columns; use --by", heads.len());
-    // Scenarios that the key does not apply to get a column of their own.
-    let without = |row: &&ScenarioRow| query.pivot.is_some_and(|key| row.scenario.get(key).is_null());
-    let rows: Vec<_> = view.rows.iter().copied().filter(without).collect();
-    heads.extend((!rows.is_empty()).then_some(Group { levels: Vec::new(), rows }));
-    let members: Vec<BTreeSet<_>> =
-        heads.iter().map(|head| head.rows.iter().map(|row| row.scenario.id()).collect()).collect();
-    let head = |levels: &Vec<_>, metric: &Metric| match query.pivot {
-        None => metric.to_string(),
-        Some(key) => [
-            (metrics.len() > 1).then(|| metric.to_string()),
-            Some(if levels.is_empty() { format!("no {key}") } else { label(&across, levels) }),
-        ]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .join(" "),
-    };
-    let titles: Vec<_> =
-        metrics.iter().flat_map(|metric| heads.iter().map(move |group| head(&group.levels, metric))).collect();
-    let mut table =
-        Table::new("", names(&[], &keys, ["scenarios"].into_iter().chain(titles.iter().map(String::as_str))));
-    for group in View::groups(&view.rows, &keys) {
-        let cell =
-            |ids: &BTreeSet<_>| group.rows.iter().copied().filter(|row| ids.contains(&row.scenario.id())).collect();
-        let cells: Vec<Vec<_>> = members.iter().map(cell).collect();
-        let means = metrics.iter().flat_map(|metric| cells.iter().map(|rows| view.mean(rows, *metric)));
-        table.rows.push(
-            group.levels.iter().map(Cell::of).chain([Cell::Count(group.rows.len() as u64)]).chain(means).collect(),
-        );
+    let restrictions = balance.restrictions();
+    // A table that only lists the scenarios averages nothing, and leaves nothing out.
+    let is_listing = groups.iter().all(|group| group.rows.len() == 1);
+    let is_restricted = !is_listing && restrictions.iter().any(|restriction| !restriction.is_empty());
+    let mut table = Table::new(
+        "",
+        column_names(&[], &row_keys, ["scenarios"].into_iter().chain(titles.iter().map(String::as_str))),
+    );
+    if is_restricted {
+        table.columns.push("only_with".into());
     }
-    let averaged = if query.by.is_empty() {
-        ""
+    let columns: Vec<_> = metrics.iter().map(|metric| cells_by_level(&balance, *metric, view)).collect();
+    // By a row's levels and panel: the group in each of its columns.
+    let mut rows = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for (place, group) in groups.iter().enumerate() {
+        rows.entry((&group.levels[..row_keys.len()], balance.panel_of(place)))
+            .or_default()
+            .insert(pivot_level(group), place);
+    }
+    for ((levels, panel), places) in rows {
+        let mut row: Vec<_> = levels.iter().map(Cell::of).collect();
+        let scenarios: BTreeSet<_> = places.values().flat_map(|place| balance.scenarios_of(*place)).collect();
+        row.push(Cell::Count(scenarios.len() as u64));
+        for cells in &columns {
+            row.extend(heads.iter().map(|head| places.get(head).map_or(Cell::Empty, |place| cells[*place].clone())));
+        }
+        if is_restricted {
+            row.push(Cell::text(&restrictions[panel]));
+        }
+        table.rows.push(row);
+    }
+    table.notes = grouping_notes(view, query, metrics, is_restricted);
+    Ok(table)
+}
+
+/// The scenarios in each cell of the table. A group's levels are those of its row, and then that of its column.
+fn cell_groups<'a>(view: &View<'a>, row_keys: &[Key], pivot: Option<Key>) -> Vec<Group<'a>> {
+    let Some(pivot) = pivot else { return View::groups(&view.rows, row_keys) };
+    let mut groups = View::groups(&view.rows, &[row_keys, &[pivot]].concat());
+    groups.retain(|group| row_keys.is_empty() || group.levels[..row_keys.len()].iter().any(|level| !level.is_null()));
+    let unpivoted: Vec<_> = view.rows.iter().copied().filter(|row| row.scenario.get(pivot).is_null()).collect();
+    if row_keys.is_empty() && !unpivoted.is_empty() {
+        groups.push(Group { levels: vec![Value::Null], rows: unpivoted });
+    }
+    groups
+}
+
+fn column_title(metric: Metric, metrics: usize, pivot: Option<Key>, level: &Value) -> String {
+    let Some(key) = pivot else { return metric.to_string() };
+    let level = if level.is_null() { format!("no {key}") } else { label(&[key], std::slice::from_ref(level)) };
+    if metrics > 1 { format!("{metric} {level}") } else { level }
+}
+
+fn grouping_notes(view: &View, query: &Query, metrics: &[Metric], is_restricted: bool) -> Vec<String> {
+    let names = metrics.iter().map(|metric| metric.name()).collect::<Vec<_>>().join(", ");
+    let mut notes = Vec::new();
+    if query.by.is_empty() {
+        notes.push(format!("Cells give {names}."));
     } else {
-        ", averaged over the other axes with equal weight on each of their levels"
-    };
-    table.notes.push(format!(
-        "Cells give {}{averaged}.",
-        metrics.iter().map(|metric| metric.name()).collect::<Vec<_>>().join(", ")
-    ));
-    table.notes.extend(view.gaps(metrics).filter(|_| !query.by.is_empty()));
+        notes.push(format!(
+            "Cells give {names}, averaged over the other axes with equal weight on each of their levels."
+        ));
+        notes.extend(gaps(view, metrics));
+    }
+    if is_restricted {
+        notes.push("Not every level was run with all of the other axes. only_with says what a row covers: compare only rows that cover the same.".into());
+    }
     if metrics.iter().any(|metric| metric.depends_on_size()) && !view.is_level_field() {
-        table.notes.push("These scenarios differ in stalls, size or rounds, so rank them on dispersion.".into());
+        notes.push("These scenarios differ in stalls, size or rounds, so rank them on dispersion.".into());
     }
-    Ok(table)
-}
-
-/// The places in the run's tables of the view's scenarios.
-pub(crate) fn places(results: &Results, rows: &[&ScenarioRow]) -> Vec<usize> {
-    let by_id: BTreeMap<_, _> =
-        results.rows.iter().zip(0..).map(|(row, place): (_, usize)| (row.scenario.id(), place)).collect();
-    rows.iter().map(|row| by_id[&row.scenario.id()]).collect()
-}
-
-pub(crate) fn detail(results: &Results, view: &View, stored: Stored, metric: Metric) -> Result<Table, Error> {
-    let (keys, places) = (view.keys(), places(results, &view.rows));
-    let (columns, rows): (&[&str], Vec<Vec<Vec<Cell>>>) = match stored {
-        Stored::Nodes => {
-            let cells = |row: &ScenarioRow, node: usize, found: &hustings_store::NodeRow| {
-                let led =
-                    found.mean.map_or(Cell::Empty, |mean| Cell::Mean { mean, interval: found.interval, se: found.se });
-                let share = Cell::rounded(found.share, found.se.map(|se| se / f64::from(row.scenario.rounds())));
-                vec![
-                    Cell::Count(node as u64),
-                    row.scenario.names().get(node).map_or(Cell::Empty, Cell::text),
-                    share,
-                    Cell::digits(Some(found.fair_share), 7),
-                    led,
-                    Cell::digits(found.exact, 7),
-                ]
-            };
-            let rows =
-                view.rows.iter().zip(results.nodes(&places)?).map(|(row, nodes)| {
-                    nodes.iter().enumerate().map(|(node, found)| cells(row, node, found)).collect()
-                });
-            (&["node", "name", "share", "fair_share", "rounds_led", "exact"], rows.collect())
-        }
-        Stored::Blocks => {
-            require!(view.has_protocol(), "--table: only a run under a protocol has blocks");
-            let cells = |(quantiles, metric): (&[Option<f64>; 4], Metric)| {
-                [Cell::text(metric)].into_iter().chain(quantiles.map(|ms| Cell::digits(ms, 4))).collect()
-            };
-            (
-                &["metric", "p50", "p99", "p999", "max"],
-                results
-                    .blocks(&places)?
-                    .iter()
-                    .map(|rows| rows.iter().zip([Metric::CommitMs, Metric::BlockMs]).map(cells).collect())
-                    .collect(),
-            )
-        }
-        _ => {
-            let cells = |(value, count): &(f64, u64)| {
-                vec![Cell::text(metric), Cell::digits(Some(*value), 5), Cell::Count(*count)]
-            };
-            (
-                &["metric", "value", "count"],
-                results
-                    .histograms(&places, metric)?
-                    .iter()
-                    .map(|buckets| buckets.iter().map(cells).collect())
-                    .collect(),
-            )
-        }
-    };
-    let mut table = Table::new("", names(&["scenario_id"], &keys, columns.iter().copied()));
-    for (row, cells) in
-        view.rows.iter().zip(rows).flat_map(|(row, rows)| rows.into_iter().map(move |cells| (row, cells)))
-    {
-        table.rows.push([Cell::text(row.scenario.id())].into_iter().chain(levels(row, &keys)).chain(cells).collect());
-    }
-    Ok(table)
+    notes
 }

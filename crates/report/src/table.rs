@@ -1,12 +1,12 @@
-//! A table, and its five formats. Users' text stays text in each.
+//! A table of results, before it is put in any format.
 
 use hustings_model::number::grouped;
 use hustings_model::{Invalid, Value, spelling};
+use hustings_stats::Measure;
 use maud::{Markup, html};
-use serde_json::Value as Json;
-use unicode_width::UnicodeWidthStr;
 
-use crate::digits::{rounded, significant};
+use crate::Printer;
+use crate::digits::{at_least, rounded, significant};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Format {
@@ -50,6 +50,13 @@ pub enum Cell {
         interval: Option<(f64, f64)>,
         se: Option<f64>,
     },
+    /// A mean whose interval has no upper end. As data it takes the same three columns, with the last one empty.
+    AtLeast {
+        low: f64,
+        mean: f64,
+        /// Of the trials, if it is one scenario's.
+        median: Option<f64>,
+    },
 }
 
 impl Cell {
@@ -77,12 +84,39 @@ impl Cell {
         }
     }
 
+    pub fn of_measure(measure: &Measure) -> Self {
+        let Some(estimate) = measure.estimate else { return Self::Empty };
+        match measure.interval {
+            Some((low, f64::INFINITY)) => Self::AtLeast { low, mean: estimate.mean, median: Some(estimate.median) },
+            interval => Self::Mean { mean: estimate.mean, interval, se: estimate.se() },
+        }
+    }
+
+    /// A mean and the two ends of its interval, or three copies of any other cell.
+    fn split(&self) -> [Self; 3] {
+        match *self {
+            Self::Mean { mean, interval, se } => {
+                let (low, high) = interval.unzip();
+                [Some(mean), low, high].map(|value| Self::rounded(value, se))
+            }
+            Self::AtLeast { low, mean, .. } => {
+                [Self::digits(Some(mean), 4), Self::Number(low, at_least(low)), Self::Empty]
+            }
+            _ => [self.clone(), self.clone(), self.clone()],
+        }
+    }
+
     /// The cell as people read it.
     pub fn words(&self) -> String {
         match *self {
             Self::Empty => "–".into(),
             Self::Text(ref text) | Self::Number(_, ref text) => text.replace(char::is_control, " "),
             Self::Count(count) => grouped(count),
+            Self::AtLeast { low, median: Some(median), .. } => {
+                format!("at least {} (median {})", at_least(low), significant(median, 3))
+            }
+            Self::AtLeast { low, .. } => format!("at least {}", at_least(low)),
+            Self::Mean { mean, .. } if mean.is_nan() => Self::Empty.words(),
             Self::Mean { mean, interval: Some((low, high)), .. } if high > low => {
                 let (half, show) = ((high - low) / 2.0, |value| rounded(value, Some((high - low) / 2.0)));
                 if (mean - low - half).abs() < 0.05 * half {
@@ -126,151 +160,50 @@ impl Table {
 
     /// The table with a column for each mean and each end of its interval.
     pub fn as_data(&self) -> Self {
-        let has_means: Vec<_> = (0..self.columns.len())
-            .map(|column| self.rows.iter().any(|row| matches!(row[column], Cell::Mean { .. })))
-            .collect();
-        let names = |(name, split): (&String, &bool)| {
-            ["", "_ci_low", "_ci_high"][..if *split { 3 } else { 1 }]
-                .iter()
-                .map(|end| format!("{name}{end}"))
-                .collect::<Vec<_>>()
-        };
-        let cells = |(cell, split): (&Cell, &bool)| match *cell {
-            Cell::Mean { mean, interval, se } => [Some(mean), interval.map(|ends| ends.0), interval.map(|ends| ends.1)]
-                .map(|value| Cell::rounded(value, se))
-                .to_vec(),
-            _ => vec![cell.clone(); if *split { 3 } else { 1 }],
-        };
-        let rows = self.rows.iter().map(|row| row.iter().zip(&has_means).flat_map(cells).collect()).collect();
-        Self { rows, ..Self::new(&self.title, self.columns.iter().zip(&has_means).flat_map(names)) }
+        self.with_means_split(&self.columns_of_means())
     }
 
-    pub fn render(&self, format: Format) -> String {
-        match format {
-            Format::Table => self.plain(),
-            Format::Csv => self.as_data().csv(),
-            Format::Json => self.as_data().json(),
-            Format::Markdown => self.markdown(),
-            Format::Latex => self.latex(),
-        }
+    /// By column: whether it holds a mean.
+    pub(crate) fn columns_of_means(&self) -> Vec<bool> {
+        let is_mean = |cell: &Cell| matches!(cell, Cell::Mean { .. } | Cell::AtLeast { .. });
+        (0..self.columns.len()).map(|column| self.rows.iter().any(|row| is_mean(&row[column]))).collect()
     }
 
     /// By column: whether it holds only numbers.
-    fn numeric(&self) -> Vec<bool> {
-        (0..self.columns.len())
-            .map(|column| !self.rows.iter().any(|row| matches!(row[column], Cell::Text(_))))
-            .collect()
+    pub(crate) fn numeric_columns(&self) -> Vec<bool> {
+        let is_text = |cell: &Cell| matches!(cell, Cell::Text(_));
+        (0..self.columns.len()).map(|column| !self.rows.iter().any(|row| is_text(&row[column]))).collect()
     }
 
-    /// The header, then each row, in words.
-    fn lines(&self) -> impl Iterator<Item = Vec<String>> + '_ {
-        [self.columns.iter().map(|name| Cell::text(name).words()).collect()]
-            .into_iter()
-            .chain(self.rows.iter().map(|row| row.iter().map(Cell::words).collect()))
-    }
-
-    fn plain(&self) -> String {
-        let (lines, numeric): (Vec<_>, _) = (self.lines().collect(), self.numeric());
-        let widths: Vec<_> =
-            (0..numeric.len()).map(|column| lines.iter().map(|line| line[column].width()).max().unwrap_or(0)).collect();
-        let pad = |(column, text): (usize, &String)| {
-            let space = " ".repeat(widths[column] - text.width());
-            if numeric[column] { space + text } else { text.clone() + &space }
-        };
-        let body = lines
-            .iter()
-            .map(|line| line.iter().enumerate().map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n")
-            .collect();
-        self.between_title_and_notes(body, |text| text.to_owned(), "\n")
-    }
-
-    fn between_title_and_notes(&self, body: String, escape: impl Fn(&str) -> String, gap: &str) -> String {
-        let paragraphs = |texts: &[String]| {
-            texts
-                .iter()
-                .filter(|text| !text.is_empty())
-                .map(|text| escape(&Cell::text(text).words()))
-                .collect::<Vec<_>>()
-                .join(gap)
-        };
-        let parts =
-            [paragraphs(std::slice::from_ref(&self.title)), body.trim_end().to_owned(), paragraphs(&self.notes)];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
-    }
-
-    fn csv(&self) -> String {
-        // A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
-        let inert = |text: &str| {
-            if text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r']) {
-                format!("'{text}")
-            } else {
-                text.to_owned()
+    pub(crate) fn with_means_split(&self, has_means: &[bool]) -> Self {
+        let mut data = Self { title: self.title.clone(), ..Self::default() };
+        for (name, has_means) in self.columns.iter().zip(has_means) {
+            data.columns.push(name.clone());
+            if *has_means {
+                data.columns.extend([format!("{name}_ci_low"), format!("{name}_ci_high")]);
             }
-        };
-        let field = |cell: &Cell| match cell {
-            Cell::Text(text) => inert(text),
-            Cell::Count(count) => count.to_string(),
-            Cell::Number(_, digits) => digits.clone(),
-            _ => String::new(),
-        };
-        let mut writer = csv::Writer::from_writer(Vec::new());
-        let records = [self.columns.iter().map(|name| inert(name)).collect::<Vec<_>>()]
-            .into_iter()
-            .chain(self.rows.iter().map(|row| row.iter().map(field).collect()));
-        records.for_each(|record| writer.write_record(record).expect("memory takes every write"));
-        String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
+        }
+        for row in &self.rows {
+            let mut cells = Vec::with_capacity(data.columns.len());
+            for (cell, has_means) in row.iter().zip(has_means) {
+                if *has_means {
+                    cells.extend(cell.split());
+                } else {
+                    cells.push(cell.clone());
+                }
+            }
+            data.rows.push(cells);
+        }
+        data
     }
 
-    fn json(&self) -> String {
-        let value = |cell: &Cell| match cell {
-            Cell::Text(text) => Json::from(text.as_str()),
-            Cell::Count(count) => Json::from(*count),
-            Cell::Number(value, digits) => Json::from(digits.parse().unwrap_or(*value)),
-            _ => Json::Null,
-        };
-        let object = |row: &Vec<Cell>| {
-            Json::Object(self.columns.iter().cloned().zip(row.iter().map(value)).collect()).to_string()
-        };
-        format!("[\n{}\n]\n", self.rows.iter().map(object).collect::<Vec<_>>().join(",\n"))
-    }
-
-    fn markdown(&self) -> String {
-        let escape = |text: &str| {
-            text.chars()
-                .flat_map(|c| ["\\`*_[]<>|&#~$!=".contains(c).then_some('\\'), Some(c)])
-                .flatten()
-                .collect::<String>()
-        };
-        let mut lines: Vec<_> = self
-            .lines()
-            .map(|line| format!("| {} |\n", line.iter().map(|text| escape(text)).collect::<Vec<_>>().join(" | ")))
-            .collect();
-        lines.insert(
-            1,
-            format!(
-                "|{}\n",
-                self.numeric().iter().map(|numeric| if *numeric { " ---: |" } else { " --- |" }).collect::<String>()
-            ),
-        );
-        self.between_title_and_notes(lines.concat(), escape, "\n\n")
-    }
-
-    fn latex(&self) -> String {
-        let mut lines: Vec<_> = self
-            .lines()
-            .map(|line| line.iter().map(|text| latex(text)).collect::<Vec<_>>().join(" & ") + " \\\\\n")
-            .collect();
-        lines.insert(1, "\\midrule\n".into());
-        let alignment: String = self.numeric().iter().map(|numeric| if *numeric { 'r' } else { 'l' }).collect();
-        let body = format!(
-            "% Needs \\usepackage{{booktabs}}.\n\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{}\\bottomrule\n\\end{{tabular}}",
-            lines.concat()
-        );
-        self.between_title_and_notes(body, |text| format!("% {}", latex(text)), "\n")
+    pub fn render(&self, format: Format) -> String {
+        let mut printer = Printer::new(format);
+        printer.part(self) + &printer.end()
     }
 
     pub(crate) fn html(&self) -> Markup {
-        let numeric = self.numeric();
+        let numeric = self.numeric_columns();
         html! {
             p.caption { (self.title) }
             div.scroll { table {
@@ -283,21 +216,4 @@ impl Table {
             @for note in &self.notes { p.note { (note) } }
         }
     }
-}
-
-fn latex(text: &str) -> String {
-    let escape = |c: char| match c {
-        '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{c}"),
-        '[' | ']' | '*' => format!("{{{c}}}"),
-        '\\' => "\\textbackslash{}".into(),
-        '~' => "\\textasciitilde{}".into(),
-        '^' => "\\textasciicircum{}".into(),
-        '<' | '>' | '|' => format!("${c}$"),
-        '±' => "$\\pm$".into(),
-        '×' => "$\\times$".into(),
-        '−' => "$-$".into(),
-        '–' => "--".into(),
-        _ => c.into(),
-    };
-    text.chars().map(escape).collect()
 }

@@ -7,7 +7,7 @@ use hustings_model::rule::RuleKind;
 use hustings_model::spelling::fold_address;
 use hustings_model::{Block, Invalid, Key, Metric, Network, Protocol, Scenario, Tally, invalid, require};
 use hustings_stats::audit::CountTest;
-use hustings_store::Error;
+use hustings_store::{Error, threads};
 use hustings_study::Draft;
 use hustings_study::files::{Log, turn_key};
 use rayon::prelude::*;
@@ -50,13 +50,14 @@ pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn 
     if ![Key::Selection, Key::Protocol, Key::Genesis].iter().any(|key| draft.gives(*key)) {
         draft.set(Key::Selection, "lottery")?;
     }
-    let plan = engines::plan(draft.resolve()?, options)?;
+    let study = draft.resolve()?;
+    let plan = threads::in_pool(|| Ok(engines::plan(study, options)?))?;
     require!(
         plan.engines.len() == 1,
         "an audit tests one model, and these keys make {}; give one value for each",
         plan.engines.len()
     );
-    crate::run::describe_inputs(&plan, observer);
+    crate::inputs::describe(&plan, observer);
     let (scenario, engine) = (plan.scenario(0).clone(), plan.engines[0]);
     let (network, (names, nodes)) = (Network::of(&scenario), identify(log, &scenario)?);
     let mut counts = vec![0; names.len()];
@@ -71,7 +72,8 @@ pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn 
         Finding::Rotation(rotation::follow(&scenario, &network, &proposers, log)?)
     } else {
         // By default, as many as take a few seconds.
-        let affordable = ((5e9 / cost::costs(&plan)[0]) as u64).min(20_000_000 / names.len() as u64).clamp(199, 9999);
+        let affordable =
+            ((5e9 / cost::trial_cost(&scenario, engine)) as u64).min(20_000_000 / names.len() as u64).clamp(199, 9999);
         let trials = if draft.gives(Key::Trials) { plan.study.cases[0].trials } else { affordable };
         require!(
             trials * names.len() as u64 <= 100_000_000,
@@ -90,8 +92,8 @@ pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn 
             block.reset(&scenario, &network, true);
             engines::simulate(&job, engine, options.simd, &mut block, &mut ()).map(|()| block).unwrap_or_default()
         };
-        let blocks: Vec<_> = crate::run::thread_pool(options)?
-            .install(|| (0..trials.div_ceil(16)).into_par_iter().map(|group| simulate(16 * group)).collect());
+        let simulate_all = || (0..trials.div_ceil(16)).into_par_iter().map(|group| simulate(16 * group)).collect();
+        let blocks: Vec<_> = threads::with_pool(options.threads, |pool| Ok(pool.install(simulate_all)))?;
         let sorted = |(metric, _): &(Metric, f64)| {
             let mut values: Vec<_> = blocks
                 .iter()

@@ -2,26 +2,38 @@
 
 use hustings_kernel::SimdLevel;
 use hustings_model::engine::{Engine, Job, Stopped, Watcher};
-use hustings_model::{Block, Invalid, Key, Network, Scenario, ballot, invalid};
+use hustings_model::{Block, Invalid, Key, ballot, invalid};
 use hustings_store::Plan;
-use hustings_study::Study;
+use hustings_study::{Case, Study};
+use rayon::prelude::*;
 
 use crate::Options;
 
-pub fn plan(study: Study, options: &Options) -> Result<Plan, Invalid> {
-    let engine =
-        |scenario: &Scenario| match (options.engine, hustings_kernel::obstacle(scenario, &Network::of(scenario))) {
+/// Gives each scenario its engine: the one that is asked for, or else the kernel if that is exact.
+pub fn plan(mut study: Study, options: &Options) -> Result<Plan, Invalid> {
+    for case in &mut study.cases {
+        case.engine = options.engine.or(case.engine);
+    }
+    let obstacle = |case: &Case| match case.engine {
+        Some(Engine::Reference) => None,
+        _ => hustings_kernel::obstacle(&case.scenario),
+    };
+    let obstacles: Vec<_> = study.cases.par_iter().map(obstacle).collect();
+    let mut engines = Vec::new();
+    for (case, obstacle) in study.cases.iter().zip(obstacles) {
+        engines.push(match (case.engine, obstacle) {
             (Some(Engine::Kernel), Some(obstacle)) => {
-                let keys = [study.axes(), vec![Key::Protocol]].concat();
-                Err(invalid!(
-                    "the kernel cannot run {}: {obstacle}. Use --engine auto or reference",
-                    scenario.describe(&keys)
-                ))
+                let mut keys = study.axes();
+                if !keys.contains(&Key::Protocol) {
+                    keys.push(Key::Protocol);
+                }
+                let scenario = case.scenario.describe(&keys);
+                return Err(invalid!("the kernel cannot run {scenario}: {obstacle}. Use --engine auto or reference"));
             }
-            (Some(Engine::Reference), _) | (None, Some(_)) => Ok(Engine::Reference),
-            (_, None) => Ok(Engine::Kernel),
-        };
-    let engines = study.cases.iter().map(|case| engine(&case.scenario)).collect::<Result<_, _>>()?;
+            (Some(Engine::Reference), _) | (None, Some(_)) => Engine::Reference,
+            (_, None) => Engine::Kernel,
+        });
+    }
     Ok(Plan::new(study, engines, options.keep))
 }
 
@@ -33,7 +45,7 @@ pub fn simulate(
     block: &mut Block,
     watcher: &mut dyn Watcher,
 ) -> Result<(), Stopped> {
-    if ballot::is_hopeless(job.scenario, job.network) {
+    if ballot::is_hopeless(job.scenario) {
         block.push_stalled((job.trials.end - job.trials.start) as usize);
         return Ok(());
     }

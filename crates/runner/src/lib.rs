@@ -4,13 +4,17 @@ mod audit;
 mod cost;
 mod engines;
 mod forecast;
+mod inputs;
 mod merge;
+mod monitor;
+mod queue;
 mod rotation;
 mod run;
 mod schedule;
 mod shard;
 pub mod slurm;
 mod trace;
+mod worker;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -35,7 +39,7 @@ pub struct Options {
     pub out: Option<PathBuf>,
     /// By default, all that the process may use.
     pub threads: Option<usize>,
-    /// By default, the kernel wherever it is faithful.
+    /// In place of the study's `engine`.
     pub engine: Option<Engine>,
     pub simd: SimdLevel,
     pub keep: Keep,
@@ -46,11 +50,9 @@ pub struct Options {
 }
 
 impl Options {
-    /// `available_parallelism` already follows affinity and cgroups, which not every cluster sets.
+    /// The threads that a run would use.
     pub fn thread_count(&self) -> usize {
-        let allotted =
-            std::env::var("SLURM_CPUS_PER_TASK").ok().and_then(|count| count.parse().ok()).unwrap_or(usize::MAX);
-        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from).min(allotted)).max(1)
+        self.threads.unwrap_or_else(hustings_store::threads::available).max(1)
     }
 }
 
@@ -68,6 +70,9 @@ pub trait Observer {
     fn note(&mut self, _text: &str) {}
 
     fn progress(&mut self, _progress: Progress) {}
+
+    /// Hears once, near the start, how long a run of over a minute is expected to go on.
+    fn expect(&mut self, _time_left: Duration) {}
 
     /// Asked many times a second. Once it says yes, the run saves its work and ends.
     fn should_stop(&mut self) -> bool {

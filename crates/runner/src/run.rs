@@ -1,16 +1,18 @@
 //! A run from start to finish: find what is missing, run it, and look again until nothing is.
 
-use std::time::{Instant, SystemTime};
+use std::path::PathBuf;
+use std::time::SystemTime;
 
 use hustings_model::number::counted;
-use hustings_model::{Invalid, Key, Links, Value, require};
+use hustings_model::{Invalid, require};
 use hustings_store::ranges::{self, Trials};
-use hustings_store::{Checkpoints, Error, Folder, Missing, Plan, Session, Work};
+use hustings_store::{Checkpoints, Error, Folder, Keep, Missing, Session, Work, lifecycle, remove_report, threads};
 use hustings_study::Study;
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
+use crate::monitor::Monitor;
 use crate::schedule::Scheduler;
-use crate::{Observer, Options, Progress, cost, engines};
+use crate::{Observer, Options, Shard, cost, engines, inputs};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
@@ -18,7 +20,7 @@ pub enum Ending {
     Finished,
     /// The shard's own trials are done. The tables come with a merge.
     ShardFinished,
-    /// Trials are missing. The same command goes on from here.
+    /// Trials or tables are missing. The same command goes on from here.
     Stopped,
 }
 
@@ -28,26 +30,6 @@ pub struct Outcome {
     pub ending: Ending,
     /// The trials that this call ran.
     pub trials: u64,
-}
-
-/// Adds `max_time` to an observer's own reasons to stop.
-struct Timed<'a> {
-    observer: &'a mut dyn Observer,
-    deadline: Option<Instant>,
-}
-
-impl Observer for Timed<'_> {
-    fn note(&mut self, text: &str) {
-        self.observer.note(text);
-    }
-
-    fn progress(&mut self, progress: Progress) {
-        self.observer.progress(progress);
-    }
-
-    fn should_stop(&mut self) -> bool {
-        self.observer.should_stop() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
-    }
 }
 
 pub(crate) fn check_shardable(study: &Study) -> Result<(), Invalid> {
@@ -61,123 +43,141 @@ pub(crate) fn check_shardable(study: &Study) -> Result<(), Invalid> {
 
 /// Runs a study, or the part of it that its folder lacks, and writes the tables.
 pub fn run(study: Study, options: &Options, observer: &mut dyn Observer) -> Result<Outcome, Error> {
-    let observer =
-        &mut Timed { observer, deadline: options.max_time.and_then(|time| Instant::now().checked_add(time)) };
+    let monitor = &mut Monitor::new(observer, options.max_time);
     if options.shard.is_some() {
         check_shardable(&study)?;
     }
-    let asked: Vec<_> = study.cases.iter().map(|case| 0..case.trials).map(|trials| vec![trials]).collect();
-    let plan = engines::plan(study, options)?;
-    let path = options.out.clone().unwrap_or_else(|| plan.default_folder());
-    describe_inputs(&plan, observer);
-    // A shard shares its folder, so it redoes its own work without removing any.
-    let folder =
-        Folder::prepare(&path, plan, options.fresh && options.shard.is_none(), &mut |text| observer.note(text))?;
-    let (ending, trials) = complete(&folder, asked, options, observer)?;
-    Ok(Outcome { folder, ending, trials })
+    threads::with_pool(options.threads, |pool| {
+        let plan = pool.install(|| engines::plan(study, options))?;
+        let path = options.out.clone().unwrap_or_else(|| plan.default_folder());
+        inputs::describe(&plan, monitor.observer);
+        // A shard shares its folder, so it redoes its own work without removing any.
+        let clears = options.fresh && options.shard.is_none();
+        let folder = lifecycle::prepare(&path, plan, clears, &mut |text| monitor.observer.note(text))?;
+        let costs = pool.install(|| cost::costs(&folder.plan));
+        let label = options.shard.map_or(String::new(), |shard| shard.label(&folder));
+        let mut scheduler = Scheduler {
+            folder: &folder,
+            costs: &costs,
+            simd: options.simd,
+            pool,
+            checkpoints: Checkpoints::new(&folder, session(options, pool.current_num_threads()), &label),
+            builds_tables: options.shard.is_none(),
+            trials: 0,
+        };
+        let ending = match options.shard {
+            Some(shard) => run_shard(shard, options.fresh, &mut scheduler, monitor)?,
+            None => run_whole(&mut scheduler, monitor)?,
+        };
+        if ending != Ending::Finished {
+            leave_unfinished(&folder, scheduler.trials)?;
+        }
+        let trials = scheduler.trials;
+        Ok(Outcome { folder, ending, trials })
+    })
 }
 
-fn complete(
-    folder: &Folder,
-    asked: Vec<Vec<Trials>>,
-    options: &Options,
-    observer: &mut dyn Observer,
-) -> Result<(Ending, u64), Error> {
-    let (plan, pool) = (&folder.plan, thread_pool(options)?);
-    let costs = pool.install(|| cost::costs(plan));
-    let wanted = options.shard.map_or(asked, |shard| shard.trials(plan, &costs));
-    let (layout, label) = options.shard.map_or(("shard-none".into(), String::new()), |shard| shard.labels(plan));
-    let checkpoints = Checkpoints::new(folder, session(options, pool.current_num_threads()), &label);
-    let mut scheduler = Scheduler { folder, costs: &costs, simd: options.simd, pool: &pool, checkpoints, trials: 0 };
-    for pass in 0.. {
-        // The other shards of this layout hold none of this one's trials.
-        let mut work = folder.work_across(&[], |name| !name.starts_with(&layout) || name.starts_with(&label))?;
-        let mut missing = pool.install(|| work.missing())?;
-        let complete = options.shard.is_none() && missing.iter().all(|missing| missing.trials() == 0);
-        let sealed = complete && pass == 0 && folder.is_finished();
-        if complete && !sealed {
+fn run_whole(scheduler: &mut Scheduler, monitor: &mut Monitor) -> Result<Ending, Error> {
+    let (folder, pool) = (scheduler.folder, scheduler.pool);
+    loop {
+        let mut work = folder.work()?;
+        let missing = pool.install(|| work.missing())?;
+        let is_complete = missing.iter().all(|missing| missing.trials() == 0);
+        if is_complete && work.damaged.is_empty() {
+            if folder.is_finished() {
+                monitor.observer.note(&format!("{} already holds every trial", folder.path.display()));
+                return Ok(Ending::Finished);
+            }
             pool.install(|| work.verify_rows())?;
         }
-        if !work.damaged.is_empty() {
-            note_damage(&work.damaged, "What is sound in it is kept, and the rest is run again", observer);
-            work.mend()?;
+        if mend(&work, monitor.observer)? {
             continue;
-        } else if sealed {
-            observer.note(&format!("{} already holds every trial", folder.path.display()));
-            break;
-        } else if complete {
-            return Ok((
-                if work.finish(&pool, &mut || observer.should_stop())? { Ending::Finished } else { Ending::Stopped },
-                scheduler.trials,
-            ));
         }
-        for (missing, wanted) in missing.iter_mut().zip(&wanted) {
-            let redo = options.fresh && pass == 0 && options.shard.is_some();
-            *missing = if redo { Missing { totals: wanted.clone(), rows: Vec::new() } } else { missing.within(wanted) };
-        }
-        if missing.iter().all(|missing| missing.trials() == 0) {
-            break;
+        if is_complete {
+            return monitor.finish(&work, pool);
         }
         if scheduler.trials == 0 {
             folder.check_writable()?;
-            note_stored(&work, &wanted, observer);
+            folder.remove_products()?;
+            let stored = folder.plan.cases().map(|case| ranges::size(&work.done(case))).sum();
+            note_stored(stored, folder, monitor.observer);
         }
-        drop(work);
-        if observer.should_stop() || !scheduler.execute(&missing, observer)? {
-            return Ok((Ending::Stopped, scheduler.trials));
+        if !execute(work, &missing, scheduler, monitor)? {
+            return Ok(Ending::Stopped);
         }
-    }
-    Ok((if options.shard.is_some() { Ending::ShardFinished } else { Ending::Finished }, scheduler.trials))
-}
-
-pub(crate) fn thread_pool(options: &Options) -> Result<rayon::ThreadPool, Error> {
-    let threads = options.thread_count();
-    rayon::ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .build()
-        .map_err(|error| Error::Failed(format!("cannot start {threads} threads: {error}; lower --threads")))
-}
-
-pub(crate) fn note_damage(files: &[std::path::PathBuf], consequence: &str, observer: &mut dyn Observer) {
-    files.iter().for_each(|file| {
-        observer.note(&format!("{} is damaged: it fails its checksum. {consequence}", file.display()))
-    });
-}
-
-fn note_stored(work: &Work, wanted: &[Vec<Trials>], observer: &mut dyn Observer) {
-    let stored: u64 =
-        wanted.iter().enumerate().map(|(case, wanted)| ranges::size(&ranges::common(wanted, &work.done(case)))).sum();
-    if stored > 0 {
-        observer.note(&format!(
-            "continuing, with {} of this work already in {}",
-            counted(stored, "trial"),
-            work.folder.path.display()
-        ));
     }
 }
 
-/// Says what was taken from each file, and where a matrix put the nodes.
-pub(crate) fn describe_inputs(plan: &Plan, observer: &mut dyn Observer) {
-    plan.study.inputs.iter().for_each(|input| observer.note(&format!("{}: {}", input.file_name, input.note)));
-    let mut seen: Vec<[Value; 4]> = Vec::new();
-    for scenario in plan.study.cases.iter().map(|case| &case.scenario).filter(|scenario| scenario.protocol().is_some())
-    {
-        let layout = [Key::Nodes, Key::Roster, Key::RttMatrix, Key::DelayMatrix].map(|key| scenario.get(key).clone());
-        if seen.len() < 10
-            && !seen.contains(&layout)
-            && let Some(regions) = Links::of(scenario).ok().and_then(|links| links.regions())
-        {
-            let name = |node: usize| scenario.names().get(node).cloned().unwrap_or_else(|| format!("node {node}"));
-            let mut text = format!("{} placed in regions:", counted(regions.len() as u64, "node"));
-            for (first, region) in
-                regions.iter().enumerate().filter(|(node, region)| !regions[..*node].contains(region))
-            {
-                let nodes: Vec<_> = (first..regions.len()).filter(|node| regions[*node] == *region).map(name).collect();
-                text += &format!("\n  {region}: {}", nodes.join(", "));
+fn run_shard(shard: Shard, fresh: bool, scheduler: &mut Scheduler, monitor: &mut Monitor) -> Result<Ending, Error> {
+    let folder = scheduler.folder;
+    let own_trials = shard.trials(&folder.plan, scheduler.costs);
+    // The other shards of this layout hold none of this one's trials.
+    let (layout, label) = (shard.layout(folder), shard.label(folder));
+    loop {
+        let work = folder.work_across(&[], |name| !name.starts_with(&layout) || name.starts_with(&label))?;
+        if mend(&work, monitor.observer)? {
+            continue;
+        }
+        let missing: Vec<_> = if fresh && scheduler.trials == 0 {
+            own_trials.iter().map(|trials| Missing { totals: trials.clone(), rows: Vec::new() }).collect()
+        } else {
+            work.missing()?.iter().zip(&own_trials).map(|(missing, own)| missing.within(own)).collect()
+        };
+        if missing.iter().all(|missing| missing.trials() == 0) {
+            return Ok(Ending::ShardFinished);
+        }
+        if scheduler.trials == 0 {
+            folder.check_writable()?;
+            if !folder.is_finished() {
+                folder.remove_products()?;
             }
-            observer.note(&text);
-            seen.push(layout);
+            let stored_of = |(case, own): (usize, &Vec<Trials>)| ranges::size(&ranges::common(own, &work.done(case)));
+            note_stored(own_trials.iter().enumerate().map(stored_of).sum(), folder, monitor.observer);
         }
+        if !execute(work, &missing, scheduler, monitor)? {
+            return Ok(Ending::Stopped);
+        }
+    }
+}
+
+/// Lets go of the index, which may be large, and runs the missing trials. Says whether it got through them.
+fn execute(work: Work, missing: &[Missing], scheduler: &mut Scheduler, monitor: &mut Monitor) -> Result<bool, Error> {
+    let stored_seconds: Vec<_> = work.folder.plan.cases().map(|case| work.seconds(case)).collect();
+    drop(work);
+    // A first pass always begins, so that a run gets on even if getting ready took all its time.
+    if scheduler.trials > 0 && monitor.should_stop() {
+        return Ok(false);
+    }
+    scheduler.execute(missing, &stored_seconds, monitor)
+}
+
+/// Brings what users see of an unfinished run up to date with its checkpoints.
+pub(crate) fn leave_unfinished(folder: &Folder, new_trials: u64) -> Result<(), Error> {
+    if new_trials > 0 && !folder.is_finished() {
+        remove_report(&folder.path)?;
+    }
+    // Looking again catches a twin of this process that published the same trials, cut differently, at the same time.
+    while folder.plan.keep != Keep::Totals && folder.work()?.publish_rows()? {}
+    Ok(())
+}
+
+/// Names the damaged files, and saves what is sound in them. Says whether there were any.
+fn mend(work: &Work, observer: &mut dyn Observer) -> Result<bool, Error> {
+    note_damage(&work.damaged, "What is sound in it is kept, and the rest is run again", observer);
+    work.mend()?;
+    Ok(!work.damaged.is_empty())
+}
+
+pub(crate) fn note_damage(files: &[PathBuf], consequence: &str, observer: &mut dyn Observer) {
+    for file in files {
+        observer.note(&format!("{} is damaged: it fails its checksum. {consequence}", file.display()));
+    }
+}
+
+fn note_stored(trials: u64, folder: &Folder, observer: &mut dyn Observer) {
+    if trials > 0 {
+        let path = folder.path.display();
+        observer.note(&format!("continuing, with {} of this work already in {path}", counted(trials, "trial")));
     }
 }
 

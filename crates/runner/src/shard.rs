@@ -6,8 +6,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use hustings_model::{Invalid, invalid, require};
-use hustings_store::Plan;
 use hustings_store::ranges::Trials;
+use hustings_store::{Folder, Plan};
 
 use crate::cost::grain;
 
@@ -39,10 +39,14 @@ impl Shard {
         trials
     }
 
-    /// What the names of its checkpoints start with: first what all shards of this layout share, then the whole.
-    pub(crate) fn labels(self, plan: &Plan) -> (String, String) {
-        let layout = format!("shard-{:08x}-{}-", plan.fingerprint() >> 32, self.count);
-        (layout.clone(), format!("{layout}{}-", self.index))
+    /// What the names of checkpoints start with, for all shards that cut this plan into as many.
+    pub(crate) fn layout(self, folder: &Folder) -> String {
+        format!("shard-{:08x}-{}-", folder.fingerprint >> 32, self.count)
+    }
+
+    /// What the names of its own checkpoints start with.
+    pub(crate) fn label(self, folder: &Folder) -> String {
+        format!("{}{}-", self.layout(folder), self.index)
     }
 
     pub(crate) fn count(self) -> u32 {

@@ -49,7 +49,8 @@ impl Watcher for Recorder {
 
 /// `scenario` is an id or the start of one, and may be empty if the run has one. Events outside `rounds` are dropped.
 pub fn trace(path: &Path, scenario: &str, trial: u64, rounds: RangeInclusive<u32>) -> Result<Trace, Error> {
-    let plan = Folder::open(path)?.plan;
+    let folder = Folder::open(path)?;
+    let plan = &folder.plan;
     require!(
         plan.stream_version == STREAM_VERSION,
         "{} was run with stream version {}; replay it with the release that ran it",
@@ -67,13 +68,15 @@ pub fn trace(path: &Path, scenario: &str, trial: u64, rounds: RangeInclusive<u32
         )
         .into());
     };
-    let (scenario, engine, trials) = (plan.scenario(case).clone(), plan.engines[case], plan.study.cases[case].trials);
+    let scenario = plan.scenario(case).clone();
+    let engine = plan.engines[case];
+    let trials = plan.study.cases[case].trials;
     require!(trial < trials, "--trial: the run has {} trials of this scenario, counted from 0", grouped(trials));
     let (network, mut block, mut recorder) =
         (Network::of(&scenario), Block::default(), Recorder { rounds, events: Vec::new(), size: 0 });
     block.reset(&scenario, &network, true);
     let job = Job { scenario: &scenario, network: &network, seed: plan.study.seed, trials: trial..trial + 1 };
-    if ballot::is_hopeless(&scenario, &network) {
+    if ballot::is_hopeless(&scenario) {
         let stalled = recorder.rounds.clone().take_while(|round| *round < scenario.rounds()).take(ROOM);
         stalled.for_each(|round| {
             recorder.observe(Event {

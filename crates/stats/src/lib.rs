@@ -6,9 +6,15 @@ mod dyadic;
 mod estimate;
 pub mod exact;
 mod histogram;
+mod measure;
 pub mod quantile;
+pub mod stopping;
+mod support;
+mod tail;
 mod totals;
 
-pub use estimate::{Edges, Estimate};
+pub use estimate::Estimate;
 pub use histogram::Histogram;
+pub use measure::{Measure, Statistic};
+pub use support::{Support, never_leads};
 pub use totals::{Series, Totals};

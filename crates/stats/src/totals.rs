@@ -120,7 +120,21 @@ impl Totals {
             }
             _ => moments(self.trials, &Dyadic::new(sum, 0), &Dyadic::new(squares, 0))?,
         };
-        let (median, max) = (if mean < 0.5 { 0.0 } else { mean }, squares as f64 / sum.max(1) as f64);
+        if sd == Some(0.0) || self.trials == 1 {
+            return Some(Estimate {
+                trials: self.trials,
+                mean,
+                sd,
+                min: mean,
+                q025: mean,
+                median: mean,
+                q975: mean,
+                max: mean,
+            });
+        }
+        let median = if mean < 0.5 { 0.0 } else { mean };
+        // A trial's wins, weighted by themselves, stand in for the most. They must not pass for the median.
+        let max = (squares as f64 / sum as f64).max(1.01 * median);
         Some(Estimate { trials: self.trials, mean, sd, min: 0.0, q025: 0.0, median, q975: max, max })
     }
 }

@@ -2,68 +2,41 @@
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{Array, RecordBatch};
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use hustings_model::engine::Engine;
-use hustings_model::{Invalid, Metric, Scenario, require, spelling};
-use hustings_stats::Estimate;
+use hustings_model::{Metric, Scenario, require};
+use hustings_stats::{Measure, Statistic};
 use hustings_study::{Draft, Study};
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::errors::ParquetError;
 use tempfile::TempDir;
 
-use crate::folder::manifest_path;
-use crate::{Error, Folder, disk, rows};
+use crate::manifest::manifest_path;
+use crate::{Error, Folder, Table, disk, kept, threads};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Table {
-    Summary,
-    Nodes,
-    Histograms,
-    Blocks,
-}
-
-impl Table {
-    pub const ALL: [Self; 4] = [Self::Summary, Self::Nodes, Self::Histograms, Self::Blocks];
-
-    pub fn name(self) -> &'static str {
-        ["summary", "nodes", "histograms", "blocks"][self as usize]
-    }
-
-    pub fn named(name: &str) -> Result<Self, Invalid> {
-        spelling::choose("table", name, Self::ALL.map(|table| (table.name(), table)))
-    }
-
-    pub fn file_name(self) -> String {
-        format!("{}.parquet", self.name())
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-pub struct MetricRow {
-    pub estimate: Option<Estimate>,
-    pub interval: Option<(f64, f64)>,
-    pub exact: Option<f64>,
-}
-
+/// The results of one scenario.
 #[derive(Debug, Clone)]
 pub struct ScenarioRow {
     pub scenario: Scenario,
     pub engine: Engine,
     pub seed: u64,
+    /// The level of its intervals.
+    pub confidence: f64,
     /// The trials that were run, and those that the study asks for.
     pub trials: u64,
     pub planned: u64,
-    metrics: Vec<MetricRow>,
+    measures: Vec<Measure>,
 }
 
 impl ScenarioRow {
-    pub fn metric(&self, metric: Metric) -> MetricRow {
-        self.metrics.get(metric as usize).copied().unwrap_or_default()
+    pub fn metric(&self, metric: Metric) -> Measure {
+        self.measures.get(metric as usize).copied().unwrap_or_default()
     }
 
     pub fn mean(&self, metric: Metric) -> Option<f64> {
@@ -73,6 +46,7 @@ impl ScenarioRow {
 
 #[derive(Debug, Clone)]
 pub struct NodeRow {
+    pub node: usize,
     pub share: Option<f64>,
     pub fair_share: f64,
     /// Of the rounds that it led per trial.
@@ -88,12 +62,20 @@ pub struct Results {
     pub path: PathBuf,
     /// Its scenarios are in `rows`.
     pub study: Study,
+    /// The text of the study file that repeats the run.
+    pub study_file: String,
     pub rows: Vec<ScenarioRow>,
     /// Whether trials are missing.
     pub partial: bool,
     pub damaged: Vec<PathBuf>,
-    /// The tables of an unfinished run, which are made for the occasion.
-    scratch: Option<TempDir>,
+    unfinished: Option<Unfinished>,
+}
+
+/// What stands in for the products of a run that has none yet.
+#[derive(Debug)]
+struct Unfinished {
+    tables: TempDir,
+    kept_trials: Vec<PathBuf>,
 }
 
 impl Results {
@@ -109,220 +91,238 @@ impl Results {
         if folder.is_finished() {
             return Self::read(&folder.path, folder.plan.study, None);
         }
-        let (work, scratch) = (folder.work()?, TempDir::new().map_err(disk::cannot_write(&std::env::temp_dir()))?);
-        work.write_tables(scratch.path(), scratch.path(), None, &mut || false)?;
-        let (partial, damaged) = (work.missing()?.iter().any(|missing| !missing.totals.is_empty()), work.damaged);
-        Ok(Self { partial, damaged, ..Self::read(&folder.path, folder.plan.study, Some(scratch))? })
+        let work = folder.work()?;
+        let tables = TempDir::new().map_err(disk::cannot_write(&std::env::temp_dir()))?;
+        threads::in_pool(|| work.write_tables_to(tables.path()))?;
+        let kept_trials = work.rows_to_publish().iter().map(|file| file.path()).collect();
+        let partial = work.missing()?.iter().any(|missing| missing.trials() > 0);
+        let damaged = work.damaged;
+        let results = Self::read(&folder.path, folder.plan.study, Some(Unfinished { tables, kept_trials }))?;
+        Ok(Self { partial, damaged, ..results })
     }
 
-    fn read(path: &Path, mut study: Study, scratch: Option<TempDir>) -> Result<Self, Error> {
-        let row = |case: hustings_study::Case| ScenarioRow {
-            metrics: vec![MetricRow::default(); case.scenario.metrics().len()],
-            scenario: case.scenario,
-            engine: Engine::Kernel,
-            seed: study.seed,
-            trials: 0,
-            planned: case.trials,
+    fn read(path: &Path, study: Study, unfinished: Option<Unfinished>) -> Result<Self, Error> {
+        let mut results = Self {
+            path: path.to_owned(),
+            study,
+            study_file: String::new(),
+            rows: Vec::new(),
+            partial: false,
+            damaged: Vec::new(),
+            unfinished,
         };
-        let mut rows: Vec<_> = std::mem::take(&mut study.cases).into_iter().map(row).collect();
-        let mut results =
-            Self { path: path.to_owned(), study, rows: Vec::new(), partial: false, damaged: Vec::new(), scratch };
-        let places: HashMap<_, _> =
-            rows.iter().zip(0..).map(|(row, place): (_, usize)| (row.scenario.id().to_string(), place)).collect();
-        let reals = ["mean", "sd", "min", "q025", "median", "q975", "max", "ci_low", "ci_high", "exact"];
-        results.scan(
-            Table::Summary,
-            ["scenario_id", "metric", "engine"],
-            "trials",
-            reals,
-            |[id, metric, engine], trials, reals| {
-                let (row, metric) =
-                    (&mut rows[*places.get(id)?], Metric::NAMES.iter().position(|name| *name == metric)?);
-                let [mean, sd, min, q025, median, q975, max, low, high, exact] = reals;
-                let estimate = || {
-                    Some(Estimate {
-                        trials,
-                        mean: mean?,
-                        sd,
-                        min: min?,
-                        q025: q025?,
-                        median: median?,
-                        q975: q975?,
-                        max: max?,
-                    })
-                };
-                *row.metrics.get_mut(metric)? = MetricRow { estimate: estimate(), interval: low.zip(high), exact };
-                (row.engine, row.trials) = (
-                    if engine == Engine::Kernel.name() { Engine::Kernel } else { Engine::Reference },
-                    row.trials.max(trials),
-                );
-                Some(true)
-            },
-        )?;
-        results.rows = rows;
+        let found = results.read_summary()?;
+        let study = &mut results.study;
+        if results.unfinished.is_none() {
+            study.settle_at(&found.iter().map(Found::trials).collect::<Vec<_>>());
+        }
+        results.study_file = study.toml_for(&found.iter().map(|found| found.engine).collect::<Vec<_>>());
+        for (case, found) in std::mem::take(&mut study.cases).into_iter().zip(found) {
+            results.rows.push(ScenarioRow {
+                scenario: case.scenario,
+                engine: found.engine,
+                seed: study.seed,
+                confidence: study.confidence,
+                trials: found.trials(),
+                planned: case.trials,
+                measures: found.measures,
+            });
+        }
         Ok(results)
     }
 
+    /// By case.
+    fn read_summary(&self) -> Result<Vec<Found>, Error> {
+        let cases = &self.study.cases;
+        let ids: Vec<_> = cases.iter().map(|case| case.scenario.id().to_string()).collect();
+        let cases_by_id: HashMap<_, _> = ids.iter().map(String::as_str).zip(0..).collect::<HashMap<_, usize>>();
+        let blank = |case: &hustings_study::Case| Found {
+            engine: Engine::Kernel,
+            measures: vec![Measure::default(); case.scenario.metrics().len()],
+        };
+        let mut found: Vec<_> = cases.iter().map(blank).collect();
+        let columns =
+            [&["scenario_id", "engine", "metric", "trials"][..], &Statistic::ALL.map(Statistic::name)].concat();
+        let [id, engine, metric, trials, first_statistic] = [0, 1, 2, 3, 4];
+        let mut is_foreign = false;
+        self.scan(Table::Summary, &columns, |row| {
+            let case = cases_by_id.get(row.text(id)).map(|case| &mut found[*case]);
+            let metric = Metric::NAMES.iter().position(|name| *name == row.text(metric));
+            let Some((case, metric)) = case.zip(metric).filter(|(case, metric)| *metric < case.measures.len()) else {
+                is_foreign = true;
+                return ControlFlow::Break(());
+            };
+            case.engine = if row.text(engine) == Engine::Kernel.name() { Engine::Kernel } else { Engine::Reference };
+            case.measures[metric] =
+                Measure::from_statistics(row.count(trials), |statistic| row.real(first_statistic + statistic as usize));
+            ControlFlow::Continue(())
+        })?;
+        if is_foreign {
+            return Err(disk::cannot_read(&self.path_of(Table::Summary))(
+                "it does not belong to the study.toml beside it",
+            ));
+        }
+        Ok(found)
+    }
+
     fn existing(&self, table: Table) -> Result<PathBuf, Error> {
-        let remedy = match table {
-            Table::Blocks if self.rows.iter().all(|row| row.scenario.protocol().is_none()) => {
-                "only a run under a protocol writes it"
-            }
-            _ => "run its study.toml to get every table",
+        let has_no_protocol = self.rows.iter().all(|row| row.scenario.protocol().is_none());
+        let remedy = if table == Table::Blocks && has_no_protocol {
+            "only a run under a protocol writes it"
+        } else {
+            "run its study.toml to get every table"
         };
         require!(self.path_of(table).exists(), "{} has no {}; {remedy}", self.path.display(), table.file_name());
         Ok(self.path_of(table))
     }
 
     fn path_of(&self, table: Table) -> PathBuf {
-        self.scratch.as_ref().map_or(self.path.as_path(), TempDir::path).join(table.file_name())
+        let folder = self.unfinished.as_ref().map_or(self.path.as_path(), |unfinished| unfinished.tables.path());
+        folder.join(table.file_name())
     }
 
-    /// The files of a table or of `trials`, in order, without any that repeat others.
+    /// The files of a table or of `trials`, in order.
     pub fn files_of(&self, name: &str) -> Result<Vec<PathBuf>, Error> {
         if name != "trials" {
             return Ok(vec![self.existing(Table::named(name)?)?]);
         }
-        let files = rows::list(&self.path)?;
+        let files = match &self.unfinished {
+            Some(unfinished) => unfinished.kept_trials.clone(),
+            None => kept::published(&self.path)?,
+        };
         require!(
             !files.is_empty(),
             "{} kept no trials; run it again with keep set to trials or counts",
             self.path.display()
         );
-        let keep = files.iter().map(|file| file.keep).max();
-        let files: Vec<_> = files.into_iter().filter(|file| Some(file.keep) == keep).collect();
-        let chosen = files
-            .chunk_by(|a, b| a.scenario == b.scenario)
-            .flat_map(|files| crate::ranges::best_cover(files.to_vec(), |file| &file.trials));
-        Ok(chosen.map(|file| file.path).collect())
+        Ok(files)
     }
 
-    /// Visits a table's rows until `visit` gives false. If it gives nothing, the row is not this study's.
-    fn scan<const T: usize, const R: usize>(
-        &self,
-        table: Table,
-        texts: [&str; T],
-        count: &str,
-        reals: [&str; R],
-        mut visit: impl FnMut([&str; T], u64, [Option<f64>; R]) -> Option<bool>,
-    ) -> Result<(), Error> {
+    /// Visits a table's rows, with these columns in this order, until `visit` breaks off.
+    fn scan(&self, table: Table, names: &[&str], mut visit: impl FnMut(Row) -> ControlFlow<()>) -> Result<(), Error> {
         let path = self.path_of(table);
-        let mut visit_all = |batch: &RecordBatch| {
-            let texts = texts
-                .iter()
-                .map(|name| batch.column_by_name(name)?.as_string_opt::<i32>())
-                .collect::<Option<Vec<_>>>()?;
-            let reals = reals
-                .iter()
-                .map(|name| batch.column_by_name(name)?.as_primitive_opt::<Float64Type>())
-                .collect::<Option<Vec<_>>>()?;
-            let counts = batch.column_by_name(count).and_then(|column| column.as_primitive_opt::<Int64Type>());
-            for row in 0..batch.num_rows() {
-                let reals = std::array::from_fn(|column| reals[column].is_valid(row).then(|| reals[column].value(row)));
-                if !visit(
-                    std::array::from_fn(|column| texts[column].value(row)),
-                    counts.map_or(0, |counts| counts.value(row) as u64),
-                    reals,
-                )? {
-                    return Some(false);
-                }
-            }
-            Some(true)
-        };
-        for batch in batches(&path, Some(&[&texts[..], &[count], &reals].concat())).map_err(disk::cannot_read(&path))? {
-            if !visit_all(&batch.map_err(disk::cannot_read(&path))?)
-                .ok_or_else(|| disk::cannot_read(&path)("it does not belong to the study.toml beside it"))?
-            {
+        for batch in batches(&path, Some(names)).map_err(disk::cannot_read(&path))? {
+            let batch = batch.map_err(disk::cannot_read(&path))?;
+            let column = |name: &&str| {
+                batch.column_by_name(name).ok_or_else(|| disk::cannot_read(&path)(format!("it has no column `{name}`")))
+            };
+            let columns = names.iter().map(column).collect::<Result<Vec<_>, _>>()?;
+            if (0..batch.num_rows()).try_for_each(|index| visit(Row { columns: &columns, index })).is_break() {
                 break;
             }
         }
         Ok(())
     }
 
-    /// Visits the rows of some scenarios, given by their places in `rows` in rising order.
-    fn scan_of<const R: usize>(
+    /// Visits the rows of some scenarios, each with the scenario's place among them. `scenario_id` is added last.
+    fn scan_of(
         &self,
         table: Table,
-        places: &[usize],
-        count: &str,
-        reals: [&str; R],
-        mut visit: impl FnMut(usize, &str, u64, [Option<f64>; R]),
+        scenarios: &[&ScenarioRow],
+        names: &[&str],
+        mut visit: impl FnMut(usize, Row) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        let ids: HashMap<_, _> = places
-            .iter()
-            .zip(0..)
-            .map(|(place, slot): (_, usize)| (self.rows[*place].scenario.id().to_string(), slot))
-            .collect();
         self.existing(table)?;
-        let (mut current, mut slot, mut seen) = (String::new(), None, 0);
-        self.scan(
-            table,
-            ["scenario_id", if table == Table::Nodes { "name" } else { "metric" }],
-            count,
-            reals,
-            |[id, text], count, reals| {
-                if id != current {
-                    if seen == places.len() {
-                        return Some(false);
-                    }
-                    (current, slot) = (id.to_owned(), ids.get(id).copied());
-                    seen += usize::from(slot.is_some());
+        let mut unseen: HashMap<_, usize> =
+            scenarios.iter().map(|row| row.scenario.id().to_string()).zip(0..).collect();
+        let mut current_id = String::new();
+        let mut current_place = None;
+        self.scan(table, &[names, &["scenario_id"]].concat(), |row| {
+            let id = row.text(names.len());
+            if id != current_id {
+                if unseen.is_empty() {
+                    return ControlFlow::Break(());
                 }
-                slot.inspect(|slot| visit(*slot, text, count, reals));
-                Some(true)
-            },
-        )
+                current_id = id.to_owned();
+                current_place = unseen.remove(id);
+            }
+            current_place.map_or(ControlFlow::Continue(()), |place| visit(place, row))
+        })
     }
 
-    /// The nodes of each of these scenarios.
-    pub fn nodes(&self, places: &[usize]) -> Result<Vec<Vec<NodeRow>>, Error> {
-        let mut found = vec![Vec::new(); places.len()];
-        self.scan_of(
-            Table::Nodes,
-            places,
-            "node",
-            ["share", "fair_share", "mean", "se", "ci_low", "ci_high", "exact"],
-            |slot, _, _, [share, fair, mean, se, low, high, exact]| {
-                found[slot].push(NodeRow {
-                    share,
-                    fair_share: fair.unwrap_or(0.0),
-                    mean,
-                    se,
-                    interval: low.zip(high),
-                    exact,
-                });
-            },
-        )?;
-        Ok(found)
+    /// Visits the nodes of these scenarios.
+    pub fn each_node(
+        &self,
+        scenarios: &[&ScenarioRow],
+        mut visit: impl FnMut(usize, NodeRow) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        let names = ["node", "share", "fair_share", "mean", "se", "ci_low", "ci_high", "exact"];
+        self.scan_of(Table::Nodes, scenarios, &names, |place, row| {
+            let [share, fair_share, mean, se, low, high, exact] = [1, 2, 3, 4, 5, 6, 7].map(|column| row.real(column));
+            let fair_share = fair_share.unwrap_or(0.0);
+            visit(
+                place,
+                NodeRow { node: row.count(0) as usize, share, fair_share, mean, se, interval: low.zip(high), exact },
+            )
+        })
     }
 
-    /// The values and counts of one metric in each of these scenarios.
-    pub fn histograms(&self, places: &[usize], metric: Metric) -> Result<Vec<Vec<(f64, u64)>>, Error> {
-        let mut found = vec![Vec::new(); places.len()];
-        self.scan_of(Table::Histograms, places, "count", ["value"], |slot, name, count, [value]| {
-            found[slot].extend(value.filter(|_| name == metric.name()).map(|value| (value, count)));
-        })?;
-        Ok(found)
+    /// Visits the value and the count of each bucket of one metric in these scenarios.
+    pub fn each_bucket(
+        &self,
+        scenarios: &[&ScenarioRow],
+        metric: Metric,
+        mut visit: impl FnMut(usize, f64, u64) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.scan_of(Table::Histograms, scenarios, &["metric", "value", "count"], |place, row| match row.real(1) {
+            Some(value) if row.text(0) == metric.name() => visit(place, value, row.count(2)),
+            _ => ControlFlow::Continue(()),
+        })
     }
 
-    /// For each of these scenarios: p50, p99, p999 and the maximum of `commit_ms`, then of `block_ms`.
-    pub fn blocks(&self, places: &[usize]) -> Result<Vec<Vec<[Option<f64>; 4]>>, Error> {
-        let mut found = vec![Vec::new(); places.len()];
-        self.scan_of(Table::Blocks, places, "", ["p50", "p99", "p999", "max"], |slot, _, _, quantiles| {
-            found[slot].push(quantiles)
-        })?;
-        Ok(found)
+    /// Visits the name, and then p50, p99, p999 and the maximum, of each time of single blocks in these scenarios.
+    pub fn each_block_time(
+        &self,
+        scenarios: &[&ScenarioRow],
+        mut visit: impl FnMut(usize, &str, [Option<f64>; 4]) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.scan_of(Table::Blocks, scenarios, &["metric", "p50", "p99", "p999", "max"], |place, row| {
+            visit(place, row.text(0), [1, 2, 3, 4].map(|column| row.real(column)))
+        })
     }
 }
 
-fn batches(
-    path: &Path,
-    columns: Option<&[&str]>,
-) -> Result<parquet::arrow::arrow_reader::ParquetRecordBatchReader, ParquetError> {
+/// What the summary holds of one scenario.
+struct Found {
+    engine: Engine,
+    measures: Vec<Measure>,
+}
+
+impl Found {
+    /// Some metric is defined in every trial.
+    fn trials(&self) -> u64 {
+        self.measures.iter().filter_map(|measure| measure.estimate).map(|estimate| estimate.trials).max().unwrap_or(0)
+    }
+}
+
+/// One row of a table. A cell that is null, or of another type, reads as empty.
+#[derive(Clone, Copy)]
+struct Row<'a> {
+    columns: &'a [&'a ArrayRef],
+    index: usize,
+}
+
+impl<'a> Row<'a> {
+    fn text(self, column: usize) -> &'a str {
+        self.columns[column].as_string_opt::<i32>().map_or("", |texts| texts.value(self.index))
+    }
+
+    fn count(self, column: usize) -> u64 {
+        self.columns[column].as_primitive_opt::<Int64Type>().map_or(0, |counts| counts.value(self.index) as u64)
+    }
+
+    fn real(self, column: usize) -> Option<f64> {
+        let reals = self.columns[column].as_primitive_opt::<Float64Type>()?;
+        reals.is_valid(self.index).then(|| reals.value(self.index))
+    }
+}
+
+fn batches(path: &Path, columns: Option<&[&str]>) -> Result<ParquetRecordBatchReader, ParquetError> {
     let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(path)?)?;
-    let projection = columns.map_or(ProjectionMask::all(), |columns| {
-        ProjectionMask::columns(builder.parquet_schema(), columns.iter().copied())
-    });
+    let projection = match columns {
+        Some(columns) => ProjectionMask::columns(builder.parquet_schema(), columns.iter().copied()),
+        None => ProjectionMask::all(),
+    };
     builder.with_projection(projection).with_batch_size(1 << 16).build()
 }
 

@@ -4,18 +4,23 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use hustings_model::{Metric, Network};
-use hustings_stats::exact::Exact;
-use hustings_stats::{Edges, Totals};
+use hustings_stats::{Totals, stopping};
 use rayon::prelude::*;
 
+use crate::kept::{self, RowsFile};
 use crate::part::{self, FINAL_BYTES, Head, Session};
 use crate::ranges::{self, Trials};
-use crate::rows::{self, RowsFile};
-use crate::{Error, Folder, Keep, disk};
+use crate::{Error, Folder, Keep, disk, threads};
 
+/// A merge writes a checkpoint file once it has gathered this much.
+const MERGED_FILE_BYTES: usize = 16 << 20;
+/// A draft this old was left by a process that was killed.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+
+/// A checkpoint file.
 struct Part {
     path: PathBuf,
     /// Held if its writer may yet replace it.
@@ -24,6 +29,7 @@ struct Part {
     frames: Vec<(Range<usize>, u64)>,
 }
 
+/// A range of one case's trials, and the frame that holds their totals.
 struct Piece {
     trials: Trials,
     seconds: f64,
@@ -55,7 +61,8 @@ pub struct Work<'a> {
     parts: Vec<Part>,
     /// By case, in order and without overlaps.
     pieces: Vec<Vec<Piece>>,
-    rows: Vec<Vec<RowsFile>>,
+    /// By case. They may overlap.
+    pub(crate) rows: Vec<Vec<RowsFile>>,
     pub(crate) sessions: BTreeMap<u64, Session>,
     /// Files that failed their checksum. What is sound in them still counts.
     pub damaged: Vec<PathBuf>,
@@ -65,74 +72,35 @@ impl Folder {
     /// Reads the checkpoints whose names pass the test, here and in other folders of the same run.
     ///
     /// Kept trials are listed, not read.
-    pub fn work_across(&self, others: &[&PathBuf], wanted: impl Fn(&str) -> bool) -> Result<Work<'_>, Error> {
-        let (mut parts, mut kept) = (Vec::new(), Vec::new());
-        for path in others.iter().copied().chain([&self.path]) {
-            parts.extend(disk::list(&path.join("state"))?);
-            kept.extend(rows::list(path)?);
-        }
-        let cases: HashMap<_, _> = (0..self.plan.engines.len()).map(|case| (self.plan.stream(case), case)).collect();
+    pub fn work_across(&self, others: &[&PathBuf], is_wanted: impl Fn(&str) -> bool) -> Result<Work<'_>, Error> {
+        let plan = &self.plan;
         let mut work = Work {
             folder: self,
             parts: Vec::new(),
-            pieces: Vec::new(),
-            rows: vec![Vec::new(); cases.len()],
+            pieces: plan.cases().map(|_| Vec::new()).collect(),
+            rows: vec![Vec::new(); plan.cases().len()],
             sessions: BTreeMap::new(),
             damaged: Vec::new(),
         };
-        work.pieces.resize_with(cases.len(), Vec::new);
-        for (_, path) in parts.into_iter().filter(|(name, _)| name.ends_with(".part") && wanted(name)) {
-            let bytes = match std::fs::read(&path) {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                bytes => bytes.map_err(disk::cannot_read(&path))?,
-            };
-            let (frames, whole) = part::frames_in(&bytes);
-            work.damaged.extend((!whole).then(|| path.clone()));
-            for frame in &frames {
-                match frame.head.clone() {
-                    Head::Totals { stream, trials, seconds } => {
-                        let foreign = || {
-                            Error::Failed(format!(
-                                "{} is from another study, seed, engine or stream version; move it out of this folder",
-                                path.display()
-                            ))
-                        };
-                        work.pieces[*cases.get(&stream).ok_or_else(foreign)?].push(Piece {
-                            trials,
-                            seconds,
-                            part: work.parts.len(),
-                            span: frame.span.clone(),
-                        });
-                    }
-                    Head::Session(id, session)
-                        if work.sessions.get(&id).is_none_or(|earlier| earlier.seconds < session.seconds) =>
-                    {
-                        drop(work.sessions.insert(id, session))
-                    }
-                    _ => {}
+        let cases_by_id = plan.cases_by_id();
+        let cases_by_stream: HashMap<_, _> = plan.cases().map(|case| (plan.stream(case), case)).collect();
+        for path in others.iter().copied().chain([&self.path]) {
+            // Rows are listed first. Their totals are saved before they are published, so those are then found too.
+            for file in kept::list(path)? {
+                match cases_by_id.get(&file.scenario) {
+                    Some(case) if file.has_its_length() => work.rows[*case].push(file),
+                    _ => work.damaged.push(file.path()),
                 }
             }
-            let frames = frames.into_iter().map(|frame| (frame.span, frame.check)).collect();
-            work.parts.push(Part { path, bytes: (bytes.len() < FINAL_BYTES || !whole).then_some(bytes), frames });
-        }
-        work.pieces
-            .iter_mut()
-            .for_each(|pieces| *pieces = ranges::best_cover(std::mem::take(pieces), |piece| &piece.trials));
-        let cases: HashMap<_, _> = self
-            .plan
-            .study
-            .cases
-            .iter()
-            .zip(0..)
-            .map(|(case, place): (_, usize)| (case.scenario.id(), place))
-            .collect();
-        for file in kept.into_iter().filter(|file| file.keep == self.plan.keep) {
-            match cases.get(&file.scenario) {
-                Some(case) if file.has_its_length() => work.rows[*case].push(file),
-                _ => work.damaged.push(file.path),
+            for (name, file) in disk::list(&path.join("state"))? {
+                if name.ends_with(".part") && is_wanted(&name) {
+                    work.add_part(file, &cases_by_stream)?;
+                }
             }
         }
-        work.rows.iter_mut().for_each(|files| *files = ranges::best_cover(std::mem::take(files), |file| &file.trials));
+        for pieces in &mut work.pieces {
+            *pieces = ranges::best_cover(std::mem::take(pieces), |piece| &piece.trials);
+        }
         Ok(work)
     }
 
@@ -141,28 +109,89 @@ impl Folder {
     }
 }
 
-/// Under `precision`, a scenario is judged only at these counts, so where it ends does not depend on timing.
-fn rung_from(trials: u64) -> u64 {
-    let trials = trials.max(256);
-    trials.next_multiple_of(1 << (trials.ilog2() - 2))
-}
-
 impl Work<'_> {
+    fn add_part(&mut self, path: PathBuf, cases_by_stream: &HashMap<u64, usize>) -> Result<(), Error> {
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            bytes => bytes.map_err(disk::cannot_read(&path))?,
+        };
+        let (frames, is_whole) = part::frames_in(&bytes);
+        if !is_whole {
+            self.damaged.push(path.clone());
+        }
+        for frame in &frames {
+            match frame.head.clone() {
+                Head::Totals { stream, trials, seconds } => {
+                    let case = *cases_by_stream.get(&stream).ok_or_else(|| foreign(&path))?;
+                    self.pieces[case].push(Piece { trials, seconds, part: self.parts.len(), span: frame.span.clone() });
+                }
+                Head::Session(id, session) => {
+                    if self.sessions.get(&id).is_none_or(|earlier| earlier.seconds < session.seconds) {
+                        self.sessions.insert(id, session);
+                    }
+                }
+                Head::End(_) => {}
+            }
+        }
+        let frames = frames.into_iter().map(|frame| (frame.span, frame.check)).collect();
+        let may_change = bytes.len() < FINAL_BYTES || !is_whole;
+        self.parts.push(Part { path, bytes: may_change.then_some(bytes), frames });
+        Ok(())
+    }
+
     fn frame(&self, part: usize, span: &Range<usize>) -> Result<Vec<u8>, Error> {
         let Part { path, bytes, .. } = &self.parts[part];
+        if let Some(bytes) = bytes {
+            return Ok(bytes[span.clone()].to_vec());
+        }
         let read = || {
-            let (mut file, mut frame) = (File::open(path)?, vec![0; span.len()]);
+            let mut file = File::open(path)?;
+            let mut frame = vec![0; span.len()];
             file.seek(SeekFrom::Start(span.start as u64))?;
             file.read_exact(&mut frame).map(|()| frame)
         };
-        bytes.as_ref().map_or_else(|| read().map_err(disk::cannot_read(path)), |bytes| Ok(bytes[span.clone()].to_vec()))
+        read().map_err(disk::cannot_read(path))
+    }
+
+    /// Where the stored trials end that follow on from the first so many without a gap.
+    fn unbroken_from(&self, case: usize, trials: u64) -> u64 {
+        let mut end = trials;
+        for piece in &self.pieces[case] {
+            if piece.trials.start <= end {
+                end = end.max(piece.trials.end);
+            }
+        }
+        end
+    }
+
+    /// The trials that the tables will hold, at the least, once what the plan asks for is run.
+    pub(crate) fn trials_to_hold(&self, case: usize) -> u64 {
+        self.unbroken_from(case, self.assured(case))
+    }
+
+    /// The trials that the plan asks for whatever they show.
+    fn assured(&self, case: usize) -> u64 {
+        let study = &self.folder.plan.study;
+        if study.precision.is_some() { study.cases[case].at_least } else { study.cases[case].trials }
+    }
+
+    /// The pieces that the tables count.
+    ///
+    /// Once the plan has all that it asks for, those are the trials from 0 up to the first gap. Later ones, such as a
+    /// shard of a larger plan left, wait until the gap is filled.
+    fn counted(&self, case: usize) -> &[Piece] {
+        let pieces = &self.pieces[case];
+        let unbroken = self.unbroken_from(case, 0);
+        if unbroken < self.assured(case) {
+            return pieces;
+        }
+        &pieces[..pieces.partition_point(|piece| piece.trials.end <= unbroken)]
     }
 
     pub fn totals(&self, case: usize) -> Result<Totals, Error> {
         let mut totals: Option<Totals> = None;
-        for piece in &self.pieces[case] {
-            let more = part::totals_in(&self.frame(piece.part, &piece.span)?);
-            let more = more.ok_or_else(|| {
+        for piece in self.counted(case) {
+            let more = part::totals_in(&self.frame(piece.part, &piece.span)?).ok_or_else(|| {
                 disk::cannot_read(&self.parts[piece.part].path)("it changed while it was being read; try again")
             })?;
             match &mut totals {
@@ -173,74 +202,64 @@ impl Work<'_> {
         Ok(totals.unwrap_or_default())
     }
 
+    /// The trials that the tables count.
     pub fn done(&self, case: usize) -> Vec<Trials> {
-        self.pieces[case].iter().map(|piece| piece.trials.clone()).collect()
+        self.counted(case).iter().map(|piece| piece.trials.clone()).collect()
+    }
+
+    /// The time that one thread took over them.
+    pub fn seconds(&self, case: usize) -> f64 {
+        self.counted(case).iter().map(|piece| piece.seconds).sum()
     }
 
     /// The shard, as `I/N`, of the latest process that ran one.
     pub fn latest_shard(&self) -> Option<&str> {
-        self.sessions
-            .values()
-            .filter(|session| session.shard.is_some())
-            .max_by_key(|session| &session.started)?
-            .shard
-            .as_deref()
+        let of_shards = self.sessions.values().filter(|session| session.shard.is_some());
+        of_shards.max_by_key(|session| &session.started)?.shard.as_deref()
     }
 
-    /// The time that one thread took over the case's stored trials.
-    pub(crate) fn seconds(&self, case: usize) -> f64 {
-        self.pieces[case].iter().map(|piece| piece.seconds).sum()
-    }
-
-    /// By case: what to run next. Under `precision` that is the way to the next rung, and more may follow.
+    /// By case: what to run next. Under `precision` that is the way to the next check, and more may follow.
     pub fn missing(&self) -> Result<Vec<Missing>, Error> {
-        (0..self.pieces.len()).into_par_iter().map(|case| self.missing_of(case)).collect()
+        let cases = self.folder.plan.cases();
+        if self.folder.plan.study.precision.is_none() {
+            return cases.map(|case| self.missing_of(case)).collect();
+        }
+        threads::in_pool(|| cases.into_par_iter().map(|case| self.missing_of(case)).collect())
     }
 
     fn missing_of(&self, case: usize) -> Result<Missing, Error> {
-        let (plan, done) = (&self.folder.plan, self.done(case));
-        let (cap, reached) = (plan.study.cases[case].trials, done.last().map_or(0, |range| range.end));
-        let target = match plan.study.precision {
-            Some(_) if reached < rung_from(reached) || ranges::size(&done) < reached => rung_from(reached).min(cap),
-            Some((share, metric)) if reached < cap && !self.is_precise(case, share, metric)? => {
-                rung_from(reached + 1).min(cap)
-            }
-            Some(_) => reached,
-            None => cap,
-        };
-        let kept: Vec<_> = self.rows[case].iter().map(|file| file.trials.clone()).collect();
-        let rows = if plan.keep == Keep::Totals { Vec::new() } else { ranges::without(&done, &kept) };
-        Ok(Missing { totals: ranges::without(std::slice::from_ref(&(0..target)), &done), rows })
-    }
-
-    fn is_precise(&self, case: usize, share: f64, metric: Metric) -> Result<bool, Error> {
-        let (plan, totals) = (&self.folder.plan, self.totals(case)?);
-        let scenario = plan.scenario(case);
-        let Some(estimate) = totals.metrics.get(metric as usize).and_then(|series| series.estimate()) else {
-            return Ok(true);
-        };
-        if estimate.min == estimate.max && estimate.trials >= 30 {
-            // It is constant, unless theory knows of an event that is yet to be seen.
-            let unseen = |exact: f64| (exact - estimate.mean).abs() > (share * exact).max(1e-15);
-            return Ok(!Exact::of(scenario, &Network::of(scenario)).mean(metric).is_some_and(unseen));
+        let plan = &self.folder.plan;
+        let unbroken = self.unbroken_from(case, 0);
+        let wanted = 0..self.target(case, unbroken)?.max(unbroken);
+        let wanted = std::slice::from_ref(&wanted);
+        let stored: Vec<_> = self.pieces[case].iter().map(|piece| piece.trials.clone()).collect();
+        let mut missing = Missing { totals: ranges::without(wanted, &stored), rows: Vec::new() };
+        if plan.keep != Keep::Totals {
+            let kept: Vec<_> = self.rows_of(case, plan.keep).iter().map(|file| file.trials.clone()).collect();
+            missing.rows = ranges::without(&ranges::common(wanted, &self.done(case)), &kept);
         }
-        let interval = estimate.interval(plan.study.confidence, Edges::of(scenario, metric));
-        Ok(estimate.trials >= 30 && interval.is_some_and(|(low, high)| high - low <= 2.0 * share * estimate.mean))
+        Ok(missing)
     }
 
-    /// Reads every kept trial file, and counts those that fail their checksum as damaged.
+    /// The trials that the plan asks of a case, as far as the first `done` can tell.
+    fn target(&self, case: usize, done: u64) -> Result<u64, Error> {
+        let study = &self.folder.plan.study;
+        let asked = &study.cases[case];
+        let Some((share, metric)) = study.precision.filter(|_| done < asked.trials) else { return Ok(asked.trials) };
+        let is_precise =
+            || Ok(stopping::is_precise(share, metric, &asked.scenario, &self.totals(case)?, study.confidence));
+        Ok(stopping::next_target::<Error>(done, asked.at_least, is_precise)?.min(asked.trials))
+    }
+
+    /// Reads every kept file, and counts those that fail their checksum as damaged.
     pub fn verify_rows(&mut self) -> Result<(), Error> {
         let plan = &self.folder.plan;
-        let check = |(case, files): (usize, &mut Vec<RowsFile>)| {
-            let sound = files
-                .par_iter()
-                .map(|file| Ok(file.read(plan.stream(case))?.is_some()))
-                .collect::<Result<Vec<_>, Error>>()?;
-            let mut sound = sound.into_iter();
-            Ok(files.extract_if(.., |_| sound.next() == Some(false)).map(|file| file.path).collect())
-        };
-        let damaged = self.rows.par_iter_mut().enumerate().map(check).collect::<Result<Vec<Vec<_>>, Error>>()?;
-        self.damaged.extend(damaged.concat());
+        let files: Vec<_> =
+            plan.cases().flat_map(|case| self.rows[case].iter().map(move |file| (case, file))).collect();
+        let damaged_path =
+            |(case, file): &(usize, &RowsFile)| Ok(file.read(plan.stream(*case))?.is_none().then(|| file.path()));
+        let damaged: Vec<_> = threads::in_pool(|| files.par_iter().map(damaged_path).collect::<Result<_, Error>>())?;
+        self.damaged.extend(damaged.into_iter().flatten());
         Ok(())
     }
 
@@ -253,56 +272,70 @@ impl Work<'_> {
         self.damaged.iter().try_for_each(|path| disk::remove(path))
     }
 
-    /// Removes the kept files that repeat trials of others, and drafts that killed processes left long ago.
-    pub(crate) fn tidy(&self) -> Result<(), Error> {
-        let chosen: HashSet<_> = self.rows.iter().flatten().map(|file| &file.path).collect();
-        let repeats = rows::list(&self.folder.path)?
-            .into_iter()
-            .filter(|file| !chosen.contains(&file.path) && file.keep <= self.folder.plan.keep);
-        let is_old = |path: &PathBuf| {
-            path.metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 3600))
-        };
-        let drafts = disk::list(&self.folder.state())?
-            .into_iter()
-            .filter(|(name, path)| name.starts_with(disk::DRAFT_PREFIX) && is_old(path));
-        repeats.map(|file| file.path).chain(drafts.map(|(_, path)| path)).try_for_each(|path| disk::remove(&path))
+    /// Removes the kept files that repeat others, and the drafts that killed processes left long ago.
+    pub(crate) fn remove_leftovers(&self) -> Result<(), Error> {
+        self.remove_repeated_rows()?;
+        for (name, path) in disk::list(&self.folder.state())? {
+            let age = path.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
+            if name.starts_with(disk::DRAFT_PREFIX) && age > Some(ABANDONED_AFTER) {
+                disk::remove(&path)?;
+            }
+        }
+        Ok(())
     }
 
     /// Copies in the sound work of other folders of the same run, and returns their damaged files.
     pub fn absorb<'b>(&self, sources: impl Iterator<Item = &'b PathBuf>) -> Result<Vec<PathBuf>, Error> {
-        let mut known: HashSet<_> = self.parts.iter().flat_map(|part| &part.frames).map(|(_, check)| *check).collect();
-        let (state, mut frames, mut bytes, mut damaged) = (self.folder.state(), Vec::new(), 0, Vec::new());
+        let mut known_frames: HashSet<_> =
+            self.parts.iter().flat_map(|part| &part.frames).map(|(_, check)| *check).collect();
+        let mut known_rows: HashSet<_> = self.rows.iter().flatten().map(RowsFile::name).collect();
         let mut source = self.folder.clone();
+        let mut frames = Vec::new();
+        let mut bytes = 0;
+        let mut damaged = Vec::new();
         for path in sources {
             source.path.clone_from(path);
             let work = source.work()?;
             for (place, part) in work.parts.iter().enumerate() {
-                for (span, _) in part.frames.iter().filter(|(_, check)| known.insert(*check)) {
+                for (span, _) in part.frames.iter().filter(|(_, check)| known_frames.insert(*check)) {
                     frames.push(work.frame(place, span)?);
                     bytes += span.len();
                 }
-                if bytes > 16 << 20 {
-                    part::write_frames(&state, &std::mem::take(&mut frames))?;
+                if bytes > MERGED_FILE_BYTES {
+                    self.add_frames(&std::mem::take(&mut frames))?;
                     bytes = 0;
                 }
             }
-            for (case, file) in
-                work.rows.iter().enumerate().flat_map(|(case, files)| files.iter().map(move |file| (case, file)))
-            {
-                let copy = self.folder.path.join("trials").join(file.path.file_name().unwrap_or_default());
-                match file.read(source.plan.stream(case))? {
-                    Some(bytes) if !copy.exists() => disk::write_through(&state, &copy, &bytes)?,
-                    Some(_) => {}
-                    None => damaged.push(file.path.clone()),
+            for case in source.plan.cases() {
+                for file in work.rows[case].iter().filter(|file| !known_rows.contains(&file.name())) {
+                    match file.read(source.plan.stream(case))? {
+                        Some(rows) => {
+                            disk::write_through(&self.folder.state(), &file.copied_to(&self.folder.path).path(), &rows)?
+                        }
+                        None => damaged.push(file.path()),
+                    }
                 }
+                let sound = work.rows[case].iter().filter(|file| !damaged.contains(&file.path()));
+                known_rows.extend(sound.map(RowsFile::name));
             }
             damaged.extend(work.damaged);
         }
-        if !frames.is_empty() {
-            part::write_frames(&state, &frames)?;
-        }
+        self.add_frames(&frames)?;
         Ok(damaged)
     }
+
+    fn add_frames(&self, frames: &[Vec<u8>]) -> Result<(), Error> {
+        if frames.is_empty() {
+            return Ok(());
+        }
+        self.folder.remove_products()?;
+        part::write_frames(&self.folder.state(), frames)
+    }
+}
+
+fn foreign(path: &Path) -> Error {
+    Error::Failed(format!(
+        "{} is from another study, seed, engine or stream version; move it out of this folder",
+        path.display()
+    ))
 }

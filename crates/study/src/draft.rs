@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use hustings_model::engine::Engine;
 use hustings_model::{Invalid, Key, Kind, Topic, Value, invalid, require, spelling};
 use toml::de::{DeTable, DeValue};
 
@@ -24,6 +25,15 @@ pub struct Draft {
     pub(crate) top: Grid,
     pub(crate) sweeps: Vec<Grid>,
     pub(crate) flags: Grid,
+    /// By scenario id.
+    pub(crate) records: BTreeMap<String, Record>,
+}
+
+/// What a run's own study file says of one scenario, in its `[scenarios]` table.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Record {
+    pub engine: Option<Engine>,
+    pub trials: u64,
 }
 
 impl Draft {
@@ -56,6 +66,10 @@ impl Draft {
         })?;
         let mut draft = Self::default();
         for (name, value) in table.get_ref() {
+            if name.get_ref() == "scenarios" {
+                draft.records = source.records(value)?;
+                continue;
+            }
             if spelling::fold(name.get_ref()) != "sweep" {
                 source.add(&mut draft.top, name, value)?;
                 continue;
@@ -109,6 +123,29 @@ struct Source<'a> {
 impl Source<'_> {
     fn place(&self, offset: usize) -> String {
         format!("{}, line {}", self.label, self.line_ends.partition_point(|end| *end < offset) + 1)
+    }
+
+    fn records(&self, table: &toml::Spanned<DeValue>) -> Result<BTreeMap<String, Record>, Invalid> {
+        let misshapen = |offset| {
+            invalid!(
+                "{}: a line of [scenarios] reads like 39caaf1574add975 = {{ engine = \"reference\", trials = 500 }}. Put other keys above that table",
+                self.place(offset)
+            )
+        };
+        let mut records = BTreeMap::new();
+        for (id, entry) in table.get_ref().as_table().ok_or_else(|| misshapen(table.span().start))? {
+            let mut keys = Grid::new();
+            for (name, value) in entry.get_ref().as_table().ok_or_else(|| misshapen(id.span().start))? {
+                if !matches!(self.add(&mut keys, name, value)?, Key::Engine | Key::Trials) {
+                    return Err(misshapen(name.span().start));
+                }
+            }
+            let given = |key| keys.get(&key).map_or(Key::default_value(key), |axis| &axis.values[0]);
+            let engine = Engine::chosen(&given(Key::Engine).to_string())?;
+            let trials = if keys.contains_key(&Key::Trials) { given(Key::Trials).of_nodes(0) } else { 0 };
+            records.insert(id.get_ref().to_string(), Record { engine, trials });
+        }
+        Ok(records)
     }
 
     fn add(

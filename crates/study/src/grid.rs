@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use hustings_model::engine::Engine;
 use hustings_model::number::grouped;
 use hustings_model::{
     Invalid, Key, Kind, Metric, Scenario, ScenarioId, Topic, Value, Values, invalid, limits, require,
@@ -73,11 +74,29 @@ impl Draft {
             confidence: setting(Key::Confidence).as_f64().unwrap_or_default(),
             precision: setting(Key::Precision).as_f64().map(|share| (share, watched)),
             cases,
-            grids: Vec::new(),
+            sweeps: Vec::new(),
             inputs: Vec::new(),
         };
         resolved::write(&mut study, grids.iter().map(trials_of).zip(&uses));
+        self.apply_records(&mut study, Engine::chosen(&setting(Key::Engine).to_string())?);
         Ok(study)
+    }
+
+    /// Gives each scenario its engine and its least trials. A flag replaces what the file records, as it does any key.
+    fn apply_records(&self, study: &mut Study, engine: Option<Engine>) {
+        let keeps_engines = !self.flags.contains_key(&Key::Engine);
+        let keeps_trials = !self.flags.contains_key(&Key::Trials) && !self.flags.contains_key(&Key::Precision);
+        for case in &mut study.cases {
+            case.engine = engine;
+            let Some(record) = self.records.get(&case.scenario.id().to_string()) else { continue };
+            if keeps_engines {
+                case.engine = record.engine.or(engine);
+            }
+            if keeps_trials {
+                case.at_least = record.trials;
+                case.trials = case.trials.max(record.trials);
+            }
+        }
     }
 
     /// Each sweep, over the top-level keys and under the flags.
@@ -190,7 +209,12 @@ impl Layout {
         within_limit(self.cases.len().max(self.visits / 10))?;
         if !self.unchecked {
             let scenario = Scenario::new(values.clone())?;
-            let case = self.cases.entry(scenario.id()).or_insert_with(|| Case { scenario: scenario.clone(), trials });
+            let case = self.cases.entry(scenario.id()).or_insert_with(|| Case {
+                scenario: scenario.clone(),
+                trials,
+                at_least: 0,
+                engine: None,
+            });
             case.trials = case.trials.max(trials);
             // Of two spellings, such as a pool of 2 and of 20%, the same one is kept whichever comes first.
             if Values::cmp(&scenario, &case.scenario).is_lt() {
@@ -233,6 +257,27 @@ mod tests {
             let study = resolve(text, &[]).unwrap();
             assert_eq!((study.name.as_str(), ids(&study)), (*name, ids(&resolve(&study.toml(), &[]).unwrap())));
         }
+    }
+
+    #[test]
+    fn levels_of_any_range_are_written_so_that_they_read_back() {
+        for (key, range) in [(Key::Crashed, "3%..10%:x4/3"), (Key::MeanMs, "1..10:x4/3"), (Key::Quorum, "0.6..1:x10/9")]
+        {
+            let study = resolve("nodes = 100\nselection = 'quorum'", &[(key, range)]).unwrap();
+            assert_eq!(ids(&study), ids(&resolve(&study.toml(), &[]).unwrap()), "{range}");
+        }
+    }
+
+    #[test]
+    fn a_file_records_engines_and_trials_until_a_flag_replaces_them() {
+        let mut study = resolve("nodes = [4, 7]\ntrials = 10", &[]).unwrap();
+        study.hold_at_least(&[0, 25]);
+        let text = study.toml_for(&[Engine::Reference, Engine::Kernel]);
+        let found = |flags: &[(Key, &str)]| {
+            resolve(&text, flags).unwrap().cases.iter().map(|case| (case.engine, case.trials)).collect::<Vec<_>>()
+        };
+        assert_eq!(found(&[]), [(Some(Engine::Reference), 10), (None, 25)]);
+        assert_eq!(found(&[(Key::Engine, "auto"), (Key::Trials, "5")]), [(None, 5), (None, 5)]);
     }
 
     #[test]

@@ -8,6 +8,7 @@ mod resolved;
 
 use std::sync::Arc;
 
+use hustings_model::engine::Engine;
 use hustings_model::{Input, Key, Metric, Scenario};
 
 pub use draft::Draft;
@@ -18,7 +19,12 @@ pub use resolved::input_path;
 #[derive(Debug, Clone)]
 pub struct Case {
     pub scenario: Scenario,
+    /// Under `precision`, this is their cap.
     pub trials: u64,
+    /// The trials that earlier runs left in the folder, where they are more than the study alone would give. Else 0.
+    pub at_least: u64,
+    /// The engine that it must run on, if the study says.
+    pub engine: Option<Engine>,
 }
 
 /// A study with every key settled and its grid laid out.
@@ -32,8 +38,7 @@ pub struct Study {
     /// In an order that does not depend on how the study was written.
     pub cases: Vec<Case>,
     pub inputs: Vec<Arc<Input>>,
-    /// The keys of each sweep, in TOML.
-    grids: Vec<String>,
+    sweeps: Vec<resolved::Sweep>,
 }
 
 impl Study {

@@ -8,7 +8,7 @@ use clap::{Arg, ArgMatches, Args, FromArgMatches, Parser, Subcommand};
 use hustings_model::{Kind, spelling};
 use hustings_study::RULES;
 
-use crate::{Draft, Engine, Format, Invalid, Keep, Key, Metric, Options, Shard, SimdLevel};
+use crate::{Draft, Format, Invalid, Keep, Key, Metric, Options, Shard, SimdLevel};
 
 #[derive(Parser)]
 #[command(
@@ -168,9 +168,6 @@ pub struct Run {
     /// Threads to use; by default all that the process may
     #[arg(long, value_name = "N", value_parser = threads)]
     threads: Option<usize>,
-    /// auto, kernel or reference
-    #[arg(long, default_value = "auto")]
-    engine: String,
     /// auto, avx512, avx2 or baseline; all give the same results
     #[arg(long, default_value = "auto")]
     pub simd: String,
@@ -192,6 +189,9 @@ pub struct Run {
     /// No progress and no report
     #[arg(long, short)]
     pub quiet: bool,
+    /// Make this file if any trial was saved, which is how a Slurm task knows whether to requeue itself
+    #[arg(long, value_name = "FILE", hide = true)]
+    pub touch_if_saved: Option<PathBuf>,
     #[command(flatten)]
     keys: Keys,
 }
@@ -202,18 +202,17 @@ impl Run {
     }
 
     /// `simd` is left to the caller, since on a cluster it is for another machine.
-    pub fn options(&self, simd: SimdLevel) -> Result<Options, Invalid> {
-        let (engine, keep) = (Engine::chosen(&self.engine)?, self.keep.unwrap_or_default());
-        Ok(Options {
+    pub fn options(&self, simd: SimdLevel) -> Options {
+        Options {
             out: self.out.clone(),
             threads: self.threads,
-            engine,
+            engine: None,
             simd,
-            keep,
+            keep: self.keep.unwrap_or_default(),
             shard: self.shard,
             max_time: self.max_time,
             fresh: self.fresh,
-        })
+        }
     }
 }
 

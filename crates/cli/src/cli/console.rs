@@ -27,6 +27,22 @@ pub fn say(text: &str) {
     let _ = writeln!(std::io::stderr(), "{}", text.replace(|c: char| c.is_control() && c != '\n', " "));
 }
 
+/// The signal for a closed terminal, unless the process was started to outlive one, as by `nohup`.
+#[cfg(target_os = "linux")]
+fn hang_up() -> Option<i32> {
+    use signal_hook::consts::SIGHUP;
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
+    let ignored = u64::from_str_radix(ignored.trim(), 16).ok()?;
+    (ignored & 1 << (SIGHUP - 1) == 0).then_some(SIGHUP)
+}
+
+/// Elsewhere there is no safe way to ask whether it is ignored, so it is left as it is.
+#[cfg(not(target_os = "linux"))]
+fn hang_up() -> Option<i32> {
+    None
+}
+
 impl Console {
     pub fn new(quiet: bool) -> Self {
         Self { quiet, bar: None, started: Instant::now(), next_line: Duration::from_secs(2), signalled: Arc::default() }
@@ -42,7 +58,7 @@ impl Console {
         };
         #[cfg(not(unix))]
         let signals = [SIGINT, SIGTERM];
-        for signal in signals {
+        for signal in signals.into_iter().chain(hang_up()) {
             let _ = signal_hook::flag::register(signal, self.signalled.clone());
         }
         self
@@ -90,6 +106,15 @@ impl Observer for Console {
         let bar = self.bar.get_or_insert_with(|| ProgressBar::new(STEPS).with_style(style()));
         bar.set_position((progress.share * STEPS as f64) as u64);
         bar.set_message(pace);
+    }
+
+    fn expect(&mut self, time_left: Duration) {
+        if !self.quiet {
+            let time = HumanDuration(time_left.min(Duration::from_secs(1 << 50)));
+            self.note(&format!(
+                "this will take about {time}. Ctrl-C saves the work, and the same command goes on from there"
+            ));
+        }
     }
 
     fn should_stop(&mut self) -> bool {

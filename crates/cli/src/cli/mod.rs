@@ -7,12 +7,14 @@ mod tables;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
-use std::path::Path;
+use std::ops::ControlFlow;
 
 use clap::{CommandFactory, Parser};
 use hustings_model::invalid;
 use hustings_model::number::counted;
+use hustings_report::Printer;
 use hustings_runner::slurm::{Batch, Request};
+use hustings_store::threads;
 
 pub use self::args::duration;
 use self::args::{Cli, Command, Run};
@@ -41,7 +43,7 @@ fn execute(command: Command, format: Format, program: &[String]) -> Result<u8, E
         Command::Studies { name: None } => print(&tables::studies()?, format)?,
         Command::Show { dir, filters, by, pivot, metric, table } => {
             let query = Query { filters: filters.filters, by, pivot, metrics: metric, table };
-            print(&crate::show(&Results::open(&dir)?, &query, format)?, format)?;
+            show(&Results::open(&dir)?, &query, format)?;
         }
         Command::Compare { dirs, by, metric, filters, weights } => {
             let runs = dirs.iter().map(|dir| Results::open(dir)).collect::<Result<Vec<_>, _>>()?;
@@ -109,7 +111,7 @@ fn execute(command: Command, format: Format, program: &[String]) -> Result<u8, E
 }
 
 fn run(run: &Run, format: Format) -> Result<u8, Error> {
-    let options = run.options(SimdLevel::named(&run.simd)?)?;
+    let options = run.options(SimdLevel::named(&run.simd)?);
     if run.dry_run {
         let forecast = hustings_runner::forecast(run.draft()?.resolve()?, &options, &mut Console::new(true))?;
         return print(&tables::forecast(&forecast, &options, format), format).map(|()| 0);
@@ -120,18 +122,22 @@ fn run(run: &Run, format: Format) -> Result<u8, Error> {
     if !run.quiet && outcome.trials > 0 {
         say(&format!("ran {} in {:.2} s", counted(outcome.trials, "trial"), time.as_secs_f64()));
     }
-    conclude(outcome, "The same command goes on from there", run.quiet, format)
+    if let Some(file) = run.touch_if_saved.as_ref().filter(|_| outcome.trials > 0) {
+        hustings_store::write_atomically(file, &[])?;
+    }
+    let conclude = || conclude(outcome, "The same command goes on from there", run.quiet, format);
+    threads::with_pool(options.threads, |pool| pool.install(conclude))
 }
 
 fn slurm(run: &Run, request: Request, wait: bool, format: Format) -> Result<u8, Error> {
-    let (options, mut console) = (run.options(SimdLevel::default())?, Console::new(run.quiet));
+    let (options, mut console) = (run.options(SimdLevel::default()), Console::new(run.quiet));
     let batch = Batch::new(run.draft()?.resolve()?, &options, request, &mut console)?;
     if run.dry_run {
         return write(&batch.describe()?).map(|()| 0);
     }
     let submitted = batch.submit(&mut console)?;
     if !wait {
-        return write(&submitted.jobs.iter().map(|job| format!("{job}\n")).collect::<String>()).map(|()| 0);
+        return write(&submitted.ids().iter().map(|job| format!("{job}\n")).collect::<String>()).map(|()| 0);
     }
     let mut console = console.catching_signals();
     let outcome = submitted.wait(&mut console);
@@ -163,11 +169,7 @@ fn conclude(outcome: Outcome, advice: &str, quiet: bool, format: Format) -> Resu
                 format,
             )?;
             if !quiet {
-                let report = if report_is_current(&path) && !results.partial {
-                    path.join("report.html")
-                } else {
-                    crate::write_report(&results)?
-                };
+                let report = crate::write_report(&results)?;
                 say(&format!("results: {}\nreport: {}", path.display(), report.display()));
             }
         }
@@ -175,10 +177,21 @@ fn conclude(outcome: Outcome, advice: &str, quiet: bool, format: Format) -> Resu
     Ok(0)
 }
 
-fn report_is_current(folder: &Path) -> bool {
-    let [report, record] =
-        ["report.html", "run.json"].map(|name| folder.join(name).metadata().and_then(|file| file.modified()).ok());
-    report > record
+/// Prints the table as it is read, so that a long one needs little memory.
+fn show(results: &Results, query: &Query, format: Format) -> Result<(), Error> {
+    let mut printer = Printer::new(format);
+    let mut notes = Vec::new();
+    let mut written = Ok(true);
+    hustings_report::show_in_parts(results, query, format, &mut |part| {
+        written = write_while_read(&printer.part(&part));
+        notes = part.notes;
+        if matches!(written, Ok(true)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    })?;
+    written?;
+    if format.is_data() {
+        notes.iter().for_each(|note| say(note));
+    }
+    write(&printer.end())
 }
 
 /// A format for programs has no room for notes, so they go to standard error.
@@ -188,12 +201,15 @@ fn print(table: &Table, format: Format) -> Result<(), Error> {
 }
 
 fn write(text: &str) -> Result<(), Error> {
+    write_while_read(text).map(drop)
+}
+
+/// Says whether anyone is still reading. One such as `head` leaves once it has all that it wants.
+fn write_while_read(text: &str) -> Result<bool, Error> {
     let mut out = std::io::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        // The reader, such as `head`, has all that it wants.
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Error::Failed(format!("cannot write to standard output: {error}")))
-        }
-        _ => Ok(()),
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Error::Failed(format!("cannot write to standard output: {error}"))),
     }
 }

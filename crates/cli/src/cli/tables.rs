@@ -65,13 +65,13 @@ pub fn forecast(forecast: &Forecast, options: &Options, format: Format) -> Table
         vec![
             Cell::text(plan.engines[case].name()),
             Cell::Count(forecast.trials[case]),
-            Cell::digits(Some(forecast.seconds[case]), 2),
+            Cell::digits(Some(forecast.seconds_for(case, forecast.trials[case])), 2),
         ]
     };
     let cases: Vec<_> = (0..plan.engines.len()).filter(|case| forecast.trials[*case] > 0).collect();
     let mut table = by_case(plan, cases.clone(), format, &["engine", "trials", "thread_seconds"], cells);
     let time = HumanDuration(
-        Duration::try_from_secs_f64(forecast.seconds.iter().sum::<f64>() / threads as f64)
+        Duration::try_from_secs_f64(forecast.seconds_on(threads))
             .unwrap_or(Duration::MAX)
             .clamp(Duration::from_secs(1), Duration::from_secs(1 << 50)),
     );
@@ -105,6 +105,9 @@ pub fn status(status: &Status, format: Format) -> Table {
         status.plan.study.name,
         counted(status.done.iter().sum(), "trial")
     ));
+    if status.is_complete() && !status.has_tables {
+        table.notes.push("Its tables are not built yet. `hustings merge` builds them.".into());
+    }
     table.notes.extend(
         status.damaged.iter().map(|file| format!("{} is damaged. The next run redoes what it held.", file.display())),
     );
@@ -122,6 +125,7 @@ pub fn status_json(status: &Status) -> String {
     let record = json!({
         "name": status.plan.study.name,
         "complete": status.is_complete(),
+        "has_tables": status.has_tables,
         "scenarios": status.done.len(),
         "trials_done": status.done.iter().sum::<u64>(),
         "trials_missing": status.missing.iter().map(|ranges| size(ranges)).sum::<u64>(),

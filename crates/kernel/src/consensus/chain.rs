@@ -255,5 +255,6 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
                 self.pulse.watcher.observe(Event { round: blocks, outcome: Outcome::Stalled, ..Event::default() });
             }
         }
+        self.pulse.watcher.end_trials();
     }
 }

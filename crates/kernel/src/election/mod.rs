@@ -28,22 +28,30 @@ use crate::random::Rng;
 /// The rounds that are counted together.
 pub const BATCH: usize = 40;
 
-pub fn obstacle(scenario: &Scenario, network: &Network) -> Option<&'static str> {
-    let (kind, smoothing, tick_ms) = (scenario.rule().kind, scenario.real(Key::Smoothing), scenario.real(Key::TickMs));
-    // Scores that differ only by a timeout this many rounds ago are equal as 32-bit floats.
-    let memory = 20.0 / -libm::log2(smoothing);
-    let repeats =
-        |law: &hustings_model::Law| law.constant().is_none() && libm::pow(law.usual_tick(tick_ms).1, memory) > 1e-4;
+pub fn obstacle(scenario: &Scenario) -> Option<&'static str> {
+    let kind = scenario.rule().kind;
     if kind == RuleKind::Custom {
-        Some("the rule is written for the reference engine")
-    } else if kind.ranks_timeouts() && !ballot::is_anonymous(scenario, network) && vote::total_votes(network) >= 1 << 31
-    {
-        Some("the stakes need more than 31 bits")
-    } else if smoothing > 0.9999 || (smoothing > 0.0 && network.laws.iter().any(repeats)) {
-        Some("smoothed scores this close together need more than 32 bits")
-    } else {
-        None
+        return Some("the rule is written for the reference engine");
     }
+    let counts_stake = kind.ranks_timeouts() && !ballot::is_anonymous(scenario) && !scenario.has_equal_stakes();
+    if counts_stake && vote::total_votes(&Network::of(scenario)) >= 1 << 31 {
+        return Some("the stakes need more than 31 bits");
+    }
+    let smoothing = scenario.real(Key::Smoothing);
+    if smoothing > 0.9999 || (smoothing > 0.0 && has_coarse_timeouts(scenario)) {
+        return Some("smoothed scores this close together need more than 32 bits");
+    }
+    None
+}
+
+/// Whether a node may well draw the same timeout for longer than a smoothed 32-bit score remembers.
+fn has_coarse_timeouts(scenario: &Scenario) -> bool {
+    let remembered_rounds = 20.0 / -libm::log2(scenario.real(Key::Smoothing));
+    let repeats = |law: &hustings_model::Law| {
+        let (_, chance) = law.usual_tick(scenario.real(Key::TickMs));
+        law.constant().is_none() && libm::pow(chance, remembered_rounds) > 1e-4
+    };
+    Network::of(scenario).laws.iter().any(repeats)
 }
 
 /// How a round ended, in each lane.
@@ -89,7 +97,7 @@ impl<'a, S: Simd> Election<'a, S> {
     pub fn new(simd: S, scenario: &'a Scenario, network: &'a Network, traced: Option<usize>) -> Self {
         let method = if !scenario.rule().kind.ranks_timeouts() {
             Method::Pick(Picker::new(simd, scenario, network))
-        } else if ballot::is_anonymous(scenario, network) {
+        } else if ballot::is_anonymous(scenario) {
             Method::Shortcut(Shortcut::new(simd, scenario))
         } else {
             Method::Vote(Voting::new(simd, scenario, network))

@@ -197,5 +197,6 @@ impl Ledger {
         }
         self.counts.push_to(block);
         block.push_chain(&self.chain);
+        pulse.watcher.end_trials();
     }
 }

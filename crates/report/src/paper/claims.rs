@@ -2,9 +2,12 @@
 
 use hustings_model::ballot::ln_chance;
 use hustings_model::{Metric, normal_cdf};
+use hustings_stats::contrast::{Contrast, Verdict};
 
 use super::{Choice, Review};
-use crate::digits::{chance, percent, significant};
+use crate::balance::Difference;
+use crate::compare::in_words;
+use crate::digits::{chance, significant};
 use crate::table::{Cell, Table};
 
 /// That a metric is lower in some runs than in others or, if `denied`, that it is not.
@@ -53,10 +56,11 @@ const CLAIMS: [Claim; 8] = [
 
 impl Review<'_, '_> {
     fn judge(&self, claim: &Claim) -> Vec<Cell> {
-        let level = self.ours(claim.higher, claim.metric);
-        let difference = self.ours(claim.lower, claim.metric).minus(&level);
-        let interval = difference.interval(1.0 - (1.0 - self.view.confidence) / CLAIMS.len() as f64);
-        let (low, high) = interval.unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
+        let confidence = 1.0 - (1.0 - self.view.confidence) / CLAIMS.len() as f64;
+        let terms = [self.terms(claim.lower, claim.metric, 1.0), self.terms(claim.higher, claim.metric, -1.0)];
+        let means = [claim.lower, claim.higher].map(|choice| self.ours(choice, claim.metric));
+        let difference = Difference { means, contrast: Contrast::of(terms.concat()), confidence };
+        let interval = difference.contrast.interval(confidence);
         let published =
             (claim.metric == Metric::Mse).then(|| self.theirs(claim.lower, 1) - self.theirs(claim.higher, 1));
         let spread = self.laws[&1][1].sd()
@@ -65,17 +69,21 @@ impl Review<'_, '_> {
                 .iter()
                 .sum::<f64>()
                 .sqrt();
-        let within = format!("equal to within ±{}", percent(1.05 * low.abs().max(high) / level.mean, 2));
-        let verdict = match (claim.denied, high < 0.0, low > 0.0) {
-            (false, true, _) | (true, _, true) => "supported".into(),
-            (true, true, _) | (false, _, true) => "contradicted".into(),
-            (true, ..) => format!("supported: {within}"),
-            _ if published.is_some_and(|published| published > low && published < high) => {
-                format!("undecided: {within}, so more trials are needed")
+        let found = difference.own_verdict();
+        let words = in_words(found, &difference);
+        let rules_out_theirs =
+            published.zip(interval).is_some_and(|(theirs, (low, high))| theirs < low || theirs > high);
+        let verdict = match (claim.denied, found) {
+            (false, Verdict::Lower) | (true, Verdict::Higher) => "supported".into(),
+            (true, Verdict::Lower) | (false, Verdict::Higher) => "contradicted".into(),
+            (true, Verdict::Identical | Verdict::EqualWithin(_)) => format!("supported: {words}"),
+            (false, Verdict::Identical | Verdict::EqualWithin(_)) => format!("not reproduced: {words}"),
+            (false, Verdict::Inconclusive(_)) if rules_out_theirs => {
+                "not reproduced: ours rules out the published difference".into()
             }
-            _ => format!("not reproduced: {within}"),
+            (_, Verdict::Inconclusive(_)) => words,
         };
-        let ours = Cell::Mean { mean: difference.mean, interval, se: difference.se() };
+        let ours = Cell::Mean { mean: difference.contrast.mean, interval, se: difference.contrast.se() };
         let luck = published.map(|published| 2.0 * normal_cdf(-published.abs() / spread));
         vec![
             Cell::text(claim.words),
@@ -99,7 +107,7 @@ impl Review<'_, '_> {
         let verdict = if interval.is_some_and(|ends| ends.0 > 0.0) {
             "contradicted: round-robin's MSE is 0"
         } else {
-            "undecided"
+            "inconclusive"
         };
         let ours = Cell::Mean { mean: best.mean, interval, se: best.se() };
         table.rows.push(vec![

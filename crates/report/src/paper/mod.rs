@@ -6,7 +6,7 @@ mod published;
 use std::collections::HashMap;
 
 use hustings_model::{Distribution, Key, Law, Metric};
-use hustings_stats::contrast::Blend;
+use hustings_stats::contrast::{Contrast, Term};
 use hustings_stats::exact::Lattice;
 use hustings_store::ScenarioRow;
 use hustings_study::Draft;
@@ -75,10 +75,15 @@ impl<'a, 'b> Review<'a, 'b> {
         self.runs.iter().filter(|run| choice(run)).collect()
     }
 
-    /// Each run weighs the same.
-    fn ours(&self, choice: Choice, metric: Metric) -> Blend {
-        Blend::of(self.chosen(choice).iter().filter_map(|run| Some((1.0, self.view.term(run.row, metric)?))))
-            .unwrap_or_default()
+    /// The chosen runs' means, with weights that are equal and add up to `total`.
+    fn terms(&self, choice: Choice, metric: Metric, total: f64) -> Vec<(f64, Term)> {
+        let runs = self.chosen(choice);
+        let weight = total / runs.len() as f64;
+        runs.iter().filter_map(|run| Some((weight, Term::new(&run.row.metric(metric), run.row.confidence)?))).collect()
+    }
+
+    fn ours(&self, choice: Choice, metric: Metric) -> Contrast {
+        Contrast::of(self.terms(choice, metric, 1.0))
     }
 
     fn theirs(&self, choice: Choice, metric: usize) -> f64 {

@@ -7,20 +7,28 @@ mod spread;
 use hustings_model::ballot::{self, Ballots, Odds};
 use hustings_model::rule::RuleKind;
 use hustings_model::{Key, Metric, Network, Role, Scenario};
+use serde::{Deserialize, Serialize};
 
 pub use self::spread::Lattice;
 
 /// The exact means of one scenario, where they are known.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Exact {
-    means: Vec<(Metric, f64)>,
+    /// By the metric's name.
+    means: Vec<(String, f64)>,
     /// By node: the rounds that it leads per trial. Empty if unknown.
     pub wins: Vec<f64>,
 }
 
 impl Exact {
     pub fn mean(&self, metric: Metric) -> Option<f64> {
-        self.means.iter().find(|known| known.0 == metric).map(|known| known.1).filter(|mean| mean.is_finite())
+        self.means.iter().find(|(name, _)| name == metric.name()).map(|(_, mean)| *mean)
+    }
+
+    fn set(&mut self, metric: Metric, mean: f64) {
+        if mean.is_finite() {
+            self.means.push((metric.name().into(), mean));
+        }
     }
 
     pub fn of(scenario: &Scenario, network: &Network) -> Self {
@@ -35,7 +43,8 @@ impl Exact {
                     + stall * f64::from(scenario.max_ballots())
             }
         };
-        exact.means.extend([(Metric::Ballots, ballots), (Metric::StallRate, stall)]);
+        exact.set(Metric::Ballots, ballots);
+        exact.set(Metric::StallRate, stall);
         if odds.elect < ballot::NEGLIGIBLE {
             exact.wins = vec![0.0; network.nodes()];
             return exact;
@@ -43,7 +52,7 @@ impl Exact {
         let Some((shares, timeout_ms)) = leaders(scenario, network) else { return exact };
         exact.wins = shares.iter().map(|share| share * odds.elect * rounds).collect();
         if is_memoryless(scenario) {
-            exact.means.extend(timeout_ms.map(|ms| (Metric::TimeoutMs, ms)));
+            exact.set(Metric::TimeoutMs, timeout_ms.unwrap_or(f64::NAN));
             exact.add_fairness(&shares, network, scenario.rounds(), (odds.elect, odds.ln_stall));
         }
         exact
@@ -59,9 +68,11 @@ impl Exact {
         let mse = sum(&|p, s| elected * p * (1.0 - p) + squared * (p - s).powi(2)) / live;
         let dispersion = sum(&|p, s| (p * (1.0 - p) + elected * (p - s).powi(2)) / s) / (live - 1.0);
         let byzantine = network.with_role(Role::Byzantine).fold(0.0, |sum, node| sum + shares[node]);
-        self.means.extend([(Metric::Mse, mse), (Metric::Dispersion, dispersion), (Metric::ByzantineShare, byzantine)]);
+        self.set(Metric::Mse, mse);
+        self.set(Metric::Dispersion, dispersion);
+        self.set(Metric::ByzantineShare, byzantine);
         if rounds > 1 {
-            self.means.push((Metric::RepeatRate, sum(&|p, _| p * p)));
+            self.set(Metric::RepeatRate, sum(&|p, _| p * p));
         }
         let (kinds, counts): (Vec<_>, _) =
             (nodes.chunk_by(|a, b| a == b).collect(), binomial::above_zero(trial, elect, ln_stall));
@@ -72,8 +83,7 @@ impl Exact {
                     .map(|kind| kind.len() as f64 * binomial::mean_distance(elected, kind[0].0, elected * kind[0].1))
                     .sum::<f64>()
             };
-            self.means
-                .push((Metric::Mae, counts.iter().map(|(elected, chance)| chance * gap(*elected)).sum::<f64>() / live));
+            self.set(Metric::Mae, counts.iter().map(|(elected, chance)| chance * gap(*elected)).sum::<f64>() / live);
         }
     }
 }
@@ -112,7 +122,7 @@ fn steady_pool(scenario: &Scenario, network: &Network) -> Option<(u64, u64)> {
     let steady = scenario.protocol().is_none()
         && scenario.real(Key::Outage) == 0.0
         && (cooldown == 0 || cooldown + pool <= live);
-    (steady && scenario.rule().kind.ranks_timeouts() && ballot::is_anonymous(scenario, network))
+    (steady && scenario.rule().kind.ranks_timeouts() && ballot::is_anonymous(scenario))
         .then_some((pool.min(live), live))
 }
 

@@ -1,8 +1,11 @@
 shard=$(($1 + SLURM_ARRAY_TASK_ID))
-"${run[@]}" --shard "$shard/$shards" &
+saved=$logs/saved-$SLURM_JOB_ID
+rm -f "$saved"
+"${run[@]}" --shard "$shard/$shards" --touch-if-saved "$saved" &
 child=$!
 
 seconds_left() {
+  unset "${!SQUEUE_@}"
   squeue --noheader --jobs "$SLURM_JOB_ID" --states RUNNING --format '%A %L' |
     awk -v job="$SLURM_JOB_ID" '$1 == job {
       n = split($2, part, /[-:]/)
@@ -27,7 +30,12 @@ trap 'requeue=; kill -TERM "$child"' TERM
 while kill -0 "$child" 2>/dev/null; do wait "$child"; done
 wait "$child"
 status=$?
+rm "$saved" 2>/dev/null && got_on=yes
 if [[ $status == 75 && -n ${requeue:-} ]]; then
-  scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
+  if [[ -n ${got_on:-} ]]; then
+    scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
+  else
+    echo "no trial finished within the time limit, so this task is not requeued; submit again with a longer --time" >&2
+  fi
 fi
 exit "$status"

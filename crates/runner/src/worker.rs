@@ -1,0 +1,186 @@
+//! One thread's part in a run: take a task, simulate it, and hand over its totals.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use hustings_kernel::SimdLevel;
+use hustings_model::engine::{Job, Stopped, Watcher};
+use hustings_model::{Block, Metric, Network};
+use hustings_stats::{Series, Totals};
+use hustings_store::{Error, Folder, Keep};
+
+use crate::engines;
+use crate::queue::{Queue, Task};
+
+/// How often a long task tells the queue how far it is.
+const REPORT_EVERY: Duration = Duration::from_millis(50);
+/// The times of single blocks are totalled once there are this many.
+const TIMES_HELD: usize = 1 << 15;
+
+/// What the workers share with the thread that watches them.
+pub struct Shared {
+    pub stop: AtomicBool,
+    queue: Mutex<Queue>,
+}
+
+impl Shared {
+    pub fn new(queue: Queue) -> Self {
+        Self { stop: AtomicBool::new(false), queue: Mutex::new(queue) }
+    }
+
+    pub fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The part of a task that was finished: all of it, unless the run was stopped.
+pub struct Finished {
+    pub task: Task,
+    pub totals: Totals,
+    pub seconds: f64,
+}
+
+pub struct Worker<'a> {
+    folder: &'a Folder,
+    shared: &'a Shared,
+    simd: SimdLevel,
+    kept_metrics: &'a [Metric],
+    block: Block,
+    /// That of the latest case.
+    network: Option<(usize, Network)>,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(folder: &'a Folder, shared: &'a Shared, simd: SimdLevel, kept_metrics: &'a [Metric]) -> Self {
+        Self { folder, shared, simd, kept_metrics, block: Block::default(), network: None }
+    }
+
+    /// Runs the next task. Nothing once there is none, or the run is stopped before any trial of it is finished.
+    pub fn run_next(&mut self) -> Option<Result<Finished, Error>> {
+        if self.shared.stop.load(Relaxed) {
+            return None;
+        }
+        let mut task = self.shared.queue().next_task()?;
+        let plan = &self.folder.plan;
+        let scenario = plan.scenario(task.case);
+        let mut meter = Meter::new(self.shared, task.case, scenario.rounds());
+        self.network.take_if(|(case, _)| *case != task.case);
+        let (_, network) = self.network.get_or_insert_with(|| (task.case, Network::of(scenario)));
+        self.block.reset(scenario, network, plan.keep == Keep::Counts);
+        let job = Job { scenario, network, seed: plan.study.seed, trials: task.trials.clone() };
+        let outcome = engines::simulate(&job, plan.engines[task.case], self.simd, &mut self.block, &mut meter);
+        task.trials.end = task.trials.start + self.block.trials() as u64;
+        if outcome == Err(Stopped) && task.trials.is_empty() {
+            return None;
+        }
+        let totals = Totals { blocks: meter.take_block_times(), ..Totals::of(&self.block) };
+        meter.report(totals.trials as f64);
+        if plan.keep != Keep::Totals
+            && let Err(error) = self.folder.write_rows(task.case, &task.trials, &self.block, self.kept_metrics)
+        {
+            return Some(Err(error));
+        }
+        Some(Ok(Finished { task, totals, seconds: meter.started.elapsed().as_secs_f64() }))
+    }
+}
+
+/// Follows one task: passes on its progress and a stop, and totals the times of its blocks.
+struct Meter<'a> {
+    shared: &'a Shared,
+    case: usize,
+    rounds_per_trial: f64,
+    started: Instant,
+    rounds: u64,
+    /// How far it was at the last report, in trials, and when that was.
+    reported_trials: f64,
+    reported_at: Instant,
+    commit_ms: BlockTimes,
+    block_ms: BlockTimes,
+}
+
+impl<'a> Meter<'a> {
+    fn new(shared: &'a Shared, case: usize, rounds_per_trial: u32) -> Self {
+        let started = Instant::now();
+        Self {
+            shared,
+            case,
+            rounds_per_trial: f64::from(rounds_per_trial),
+            started,
+            rounds: 0,
+            reported_trials: 0.0,
+            reported_at: started,
+            commit_ms: BlockTimes::default(),
+            block_ms: BlockTimes::default(),
+        }
+    }
+
+    fn report(&mut self, trials: f64) {
+        let now = Instant::now();
+        self.shared.queue().record(self.case, trials - self.reported_trials, (now - self.reported_at).as_secs_f64());
+        self.reported_trials = trials;
+        self.reported_at = now;
+    }
+
+    fn take_block_times(&mut self) -> [Series; 2] {
+        [self.commit_ms.take_finished(), self.block_ms.take_finished()]
+    }
+}
+
+impl Watcher for Meter<'_> {
+    fn advance(&mut self, rounds: u64) -> Result<(), Stopped> {
+        self.rounds += rounds;
+        if self.rounds > 0 && self.reported_at.elapsed() >= REPORT_EVERY {
+            self.report(self.rounds as f64 / self.rounds_per_trial);
+        }
+        if self.shared.stop.load(Relaxed) { Err(Stopped) } else { Ok(()) }
+    }
+
+    fn time_blocks(&mut self, commit_ms: &[f64], block_ms: &[f64]) {
+        self.commit_ms.add(commit_ms);
+        self.block_ms.add(block_ms);
+    }
+
+    fn end_trials(&mut self) {
+        self.commit_ms.end_trials();
+        self.block_ms.end_trials();
+    }
+}
+
+/// One time of each block. Those of unfinished trials are kept apart, so that a stop can drop them.
+#[derive(Default)]
+struct BlockTimes {
+    /// Not yet totalled. The first `finished_count` are of finished trials.
+    latest: Vec<f64>,
+    finished_count: usize,
+    finished: Series,
+    unfinished: Series,
+}
+
+impl BlockTimes {
+    fn add(&mut self, times: &[f64]) {
+        self.latest.extend_from_slice(times);
+        if self.latest.len() >= TIMES_HELD {
+            self.total();
+        }
+    }
+
+    fn total(&mut self) {
+        let (finished, unfinished) = self.latest.split_at(self.finished_count);
+        self.finished.merge(&Series::of(finished));
+        self.unfinished.merge(&Series::of(unfinished));
+        self.latest.clear();
+        self.finished_count = 0;
+    }
+
+    fn end_trials(&mut self) {
+        self.finished.merge(&std::mem::take(&mut self.unfinished));
+        self.finished_count = self.latest.len();
+    }
+
+    fn take_finished(&mut self) -> Series {
+        self.total();
+        std::mem::take(&mut self.finished)
+    }
+}

@@ -1,0 +1,155 @@
+//! All that is said of one metric in one scenario: its estimate, its interval and its exact value.
+
+use hustings_model::{Key, Metric, Network, Protocol, Scenario};
+
+use crate::{Estimate, Series, Support, Totals, tail};
+
+/// One row of the summary.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Measure {
+    /// Nothing if the metric is defined in no trial.
+    pub estimate: Option<Estimate>,
+    /// Of the mean. Its upper end is infinite if the tail is too heavy for the trials to give one.
+    pub interval: Option<(f64, f64)>,
+    pub exact: Option<f64>,
+}
+
+impl Measure {
+    /// From the trials alone, so without the exact value.
+    pub fn of(metric: Metric, scenario: &Scenario, network: &Network, totals: &Totals, confidence: f64) -> Self {
+        let Some(series) = totals.metrics.get(metric as usize) else { return Self::default() };
+        let Some(estimate) = series.estimate() else { return Self::default() };
+        let support = Support::of(scenario, network, metric);
+        let mut interval = estimate.interval(confidence, support);
+        if let Some((low, high)) = &mut interval
+            && !support.is_fixed
+        {
+            if is_unbounded(metric, scenario, network, totals, series) {
+                *low = low.max(tail::lower_end(&estimate, &series.histogram, confidence));
+                *high = f64::INFINITY;
+            } else if matches!(metric, Metric::CommitMs | Metric::BlockMs) {
+                let skewness = tail::skewness(&estimate, &series.histogram);
+                *high = high.max(tail::upper_end(&estimate, skewness, confidence));
+            }
+        }
+        Self { estimate: Some(estimate), interval, exact: None }
+    }
+
+    /// Whether only a lower end is known for the mean.
+    pub fn is_open_ended(&self) -> bool {
+        self.interval.is_some_and(|(_, high)| high == f64::INFINITY)
+    }
+
+    /// Whether it is 0 by construction, and not merely in the trials so far.
+    pub fn is_exactly_zero(&self) -> bool {
+        self.interval == Some((0.0, 0.0))
+    }
+
+    /// Puts it together again from the summary's columns.
+    pub fn from_statistics(trials: u64, read: impl Fn(Statistic) -> Option<f64>) -> Self {
+        let estimate = || {
+            Some(Estimate {
+                trials,
+                mean: read(Statistic::Mean)?,
+                sd: read(Statistic::Sd),
+                min: read(Statistic::Min)?,
+                q025: read(Statistic::Q025)?,
+                median: read(Statistic::Median)?,
+                q975: read(Statistic::Q975)?,
+                max: read(Statistic::Max)?,
+            })
+        };
+        let interval = read(Statistic::CiLow).map(|low| (low, read(Statistic::CiHigh).unwrap_or(f64::INFINITY)));
+        Self { estimate: estimate(), interval, exact: read(Statistic::Exact) }
+    }
+}
+
+/// Whether the metric's mean may well rest on values that no trial has shown.
+fn is_unbounded(metric: Metric, scenario: &Scenario, network: &Network, totals: &Totals, series: &Series) -> bool {
+    match metric {
+        // Raft's timers do not grow.
+        Metric::CommitMs | Metric::BlockMs if scenario.protocol() != Some(Protocol::Raft) => {
+            let [_, block_ms] = &totals.blocks;
+            tail::has_heavy_tail(
+                &block_ms.histogram,
+                scenario.real(Key::BlockPeriodMs),
+                scenario.real(Key::ViewTimeoutMs),
+            )
+        }
+        // The leaders' timeouts are at most as skewed as their law. The trials show whether they are that skewed.
+        Metric::TimeoutMs => series.estimate().is_some_and(|estimate| {
+            let trials = estimate.trials as f64;
+            let law_needs = tail::values_needed(network.laws[0].skewness());
+            trials * f64::from(scenario.rounds()) < law_needs
+                && trials < tail::values_needed(tail::skewness(&estimate, &series.histogram))
+        }),
+        _ => false,
+    }
+}
+
+/// A column of numbers in the summary.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Statistic {
+    Mean,
+    Sd,
+    Se,
+    CiLow,
+    CiHigh,
+    Min,
+    Q025,
+    Median,
+    Q975,
+    Max,
+    Exact,
+}
+
+impl Statistic {
+    /// In the order of the columns.
+    pub const ALL: [Self; 11] = [
+        Self::Mean,
+        Self::Sd,
+        Self::Se,
+        Self::CiLow,
+        Self::CiHigh,
+        Self::Min,
+        Self::Q025,
+        Self::Median,
+        Self::Q975,
+        Self::Max,
+        Self::Exact,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mean => "mean",
+            Self::Sd => "sd",
+            Self::Se => "se",
+            Self::CiLow => "ci_low",
+            Self::CiHigh => "ci_high",
+            Self::Min => "min",
+            Self::Q025 => "q025",
+            Self::Median => "median",
+            Self::Q975 => "q975",
+            Self::Max => "max",
+            Self::Exact => "exact",
+        }
+    }
+
+    /// Nothing where the tables hold a null.
+    pub fn of(self, measure: &Measure) -> Option<f64> {
+        let value = match self {
+            Self::Mean => measure.estimate?.mean,
+            Self::Sd => measure.estimate?.sd?,
+            Self::Se => measure.estimate?.se()?,
+            Self::CiLow => measure.interval?.0,
+            Self::CiHigh => measure.interval?.1,
+            Self::Min => measure.estimate?.min,
+            Self::Q025 => measure.estimate?.q025,
+            Self::Median => measure.estimate?.median,
+            Self::Q975 => measure.estimate?.q975,
+            Self::Max => measure.estimate?.max,
+            Self::Exact => measure.exact?,
+        };
+        value.is_finite().then_some(value)
+    }
+}

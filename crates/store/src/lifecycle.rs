@@ -1,0 +1,260 @@
+//! How a command takes up a folder.
+//!
+//! A folder holds a *plan* (the manifest), *work* (checkpoints and kept rows), and *products* made from the two (the
+//! tables, `run.json`, the report and its figures). It is in one of four states:
+//!
+//! | state | what it holds | how it is left |
+//! | --- | --- | --- |
+//! | empty | nothing | A command writes its plan: *partial* |
+//! | partial | a plan, and less work than that asks for | The missing trials are run or merged in: *complete* |
+//! | complete | all the work that the plan asks for | The tables are built and sealed: *finished* |
+//! | finished | the same, and products that match it | The plan or the work is about to change: the products go first |
+//!
+//! The plan is the latest command's, raised only to hold what is already there: the trials that are done, the engines
+//! that ran them, and the kind of rows that were kept. So no command inherits work that an earlier one left undone.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use hustings_model::engine::STREAM_VERSION;
+use hustings_model::{Invalid, invalid};
+use hustings_study::{Draft, input_path};
+
+use crate::disk::{self, DRAFT_PREFIX};
+use crate::folder::unusable;
+use crate::manifest::{Manifest, manifest_path};
+use crate::{Error, Folder, Plan, kept};
+
+/// Hears what the user should know.
+type Note<'a> = &'a mut dyn FnMut(&str);
+
+/// Starts a run, or takes up the one that is there. With `fresh`, its work is removed.
+///
+/// A folder that holds anything else is refused, and left as it was.
+pub fn prepare(path: &Path, plan: Plan, fresh: bool, note: Note) -> Result<Folder, Error> {
+    let wanted = Folder::following(path, plan);
+    let Some(stored) = begin_or_open(&wanted, note)? else {
+        if fresh {
+            clear(&wanted)?;
+        }
+        return keep_plan(wanted);
+    };
+    if let Some(difference) = wanted.plan.other_study(&stored.plan) {
+        return Err(refused(path, &format!("a run of {difference}")).into());
+    }
+    let mut plan = wanted.plan;
+    let stored_engines: Vec<_> =
+        plan.cases_in(&stored.plan).into_iter().map(|case| stored.plan.engines[case]).collect();
+    let demands = plan.study.cases.iter().map(|case| case.engine);
+    if demands.zip(&stored_engines).any(|(demand, stored)| demand.is_some_and(|engine| engine != *stored)) {
+        return Err(refused(path, "a run of another engine").into());
+    }
+    if fresh {
+        clear(&stored)?;
+        return change_plan(stored, plan);
+    }
+    if plan.engines != stored_engines {
+        note(&format!("{} goes on with the engines that it was begun on", path.display()));
+        plan.engines = stored_engines;
+    }
+    plan.stream_version = stored.plan.stream_version;
+    let asked: Vec<_> = plan.study.cases.iter().map(|case| case.trials).collect();
+    let folder = raised_to_hold(path, plan, &[&stored])?;
+    if folder.plan.study.cases.iter().zip(asked).any(|(case, asked)| case.trials > asked) {
+        note(&format!(
+            "{} holds more trials than were asked for. They all stay; --fresh would start over",
+            path.display()
+        ));
+    }
+    refuse_new_trials_for_old_streams(&folder)?;
+    change_plan(stored, folder.plan)
+}
+
+/// Readies a folder to take in the work of others. If it holds a run already, that keeps its name and settings.
+pub fn prepare_merge(path: &Path, sources: &[Folder], note: Note) -> Result<Folder, Error> {
+    let wanted = joint(sources)?;
+    let wanted = Folder { path: path.to_owned(), ..wanted };
+    let Some(stored) = begin_or_open(&wanted, note)? else { return keep_plan(wanted) };
+    if let Some(difference) = wanted.plan.difference(&stored.plan) {
+        return Err(refused(path, &format!("a run of {difference}")).into());
+    }
+    let all: Vec<_> = [&stored].into_iter().chain(sources).collect();
+    let plan = joint_plan(&all)?.plan;
+    change_plan(stored, plan)
+}
+
+/// The first folder, with a plan that covers them all. Folders of other runs are refused, and nothing is written.
+pub fn joint(folders: &[Folder]) -> Result<Folder, Error> {
+    let first = folders.first().ok_or_else(|| invalid!("give at least one run's folder"))?;
+    if folders.len() == 1 {
+        return Ok(first.clone());
+    }
+    for other in &folders[1..] {
+        if let Some(difference) = first.plan.difference(&other.plan) {
+            let (other, first) = (other.path.display(), first.path.display());
+            return Err(invalid!("{other} holds a run of {difference} than {first}; leave one of them out").into());
+        }
+    }
+    joint_plan(&folders.iter().collect::<Vec<_>>())
+}
+
+fn joint_plan(folders: &[&Folder]) -> Result<Folder, Error> {
+    let mut plan = folders[0].plan.clone();
+    // Under `precision`, `trials` is only a cap, and asks for nothing.
+    for other in folders[1..].iter().filter(|other| other.plan.study.precision.is_none()) {
+        let asked: Vec<_> =
+            plan.cases_in(&other.plan).into_iter().map(|case| other.plan.study.cases[case].trials).collect();
+        plan.study.hold_at_least(&asked);
+    }
+    raised_to_hold(&folders[0].path, plan, folders)
+}
+
+/// The plan, raised so that its tables and rows hold the work in these folders too.
+fn raised_to_hold(path: &Path, mut plan: Plan, folders: &[&Folder]) -> Result<Folder, Error> {
+    let asks_the_same = folders.iter().all(|folder| folder.plan.study.asks_the_same_as(&plan.study));
+    for folder in folders {
+        plan.keep = plan.keep.max(folder.plan.keep);
+        if asks_the_same {
+            let cases = &folder.plan.study.cases;
+            let inherited: Vec<_> = plan.cases_in(&folder.plan).into_iter().map(|case| cases[case].at_least).collect();
+            plan.study.hold_at_least(&inherited);
+        }
+    }
+    let mut folder = Folder { path: path.to_owned(), plan, fingerprint: 0 };
+    // Shards of one plan need not read each other's work, and must not let it change how they share out the trials.
+    if !asks_the_same {
+        let others: Vec<&PathBuf> = folders.iter().map(|folder| &folder.path).filter(|other| *other != path).collect();
+        let work = folder.work_across(&others, |_| true)?;
+        let held: Vec<_> = folder.plan.cases().map(|case| work.trials_to_hold(case)).collect();
+        folder.plan.study.hold_at_least(&held);
+    }
+    Ok(Folder::following(path, folder.plan))
+}
+
+fn refuse_new_trials_for_old_streams(folder: &Folder) -> Result<(), Error> {
+    let version = folder.plan.stream_version;
+    if version != STREAM_VERSION && folder.work()?.missing()?.iter().any(|missing| missing.trials() > 0) {
+        return Err(invalid!(
+            "{} holds a run of another stream version ({version}, not {STREAM_VERSION}), to which this release cannot add \
+             trials; choose another folder with --out, or start over with --fresh",
+            folder.path.display()
+        )
+        .into());
+    }
+    Ok(())
+}
+
+fn refused(path: &Path, what: &str) -> Invalid {
+    invalid!("{} holds {what}; choose another folder with --out", path.display())
+}
+
+/// Writes the plan if the folder is empty. Returns the run that is there, unless it follows this very plan.
+fn begin_or_open(wanted: &Folder, note: Note) -> Result<Option<Folder>, Error> {
+    let path = &wanted.path;
+    // Listed before the manifest is looked for, since another shard may be starting the run just now.
+    let entries = disk::list(path).map_err(|error| unusable(path, &error))?;
+    let in_state = disk::list(&wanted.state()).map_err(|error| unusable(path, &error))?;
+    let manifest = manifest_path(path);
+    if !manifest.exists() {
+        let was_begun = entries.iter().any(|(name, _)| name == "state")
+            && in_state.iter().all(|(name, _)| name.starts_with(DRAFT_PREFIX));
+        if entries.iter().all(|(name, _)| was_begun && (name == "state" || name == "inputs")) {
+            begin(wanted).map_err(|error| unusable(path, &error))?;
+        }
+    }
+    let bytes = std::fs::read(&manifest).unwrap_or_default();
+    if xxhash_rust::xxh3::xxh3_64(&bytes) == wanted.fingerprint {
+        return Ok(None);
+    }
+    // A stored copy of one of this study's files may be what is damaged.
+    let stored = Folder::from_manifest(path, &bytes).or_else(|error| {
+        if wanted.plan.study.inputs.iter().any(|input| path.join(input_path(input)).exists()) {
+            copy_inputs(wanted)?;
+        }
+        Folder::from_manifest(path, &bytes).map_err(|_| error)
+    })?;
+    if stored.is_some() {
+        return Ok(stored);
+    }
+    if in_state.is_empty() {
+        return Err(refused(path, "files that are not a run's").into());
+    }
+    let stand_in = from_study_file(wanted).ok_or_else(|| refused(path, "files that are not a run's"))?;
+    note(&format!("{} is damaged; study.toml stands in for it", manifest.display()));
+    Ok(Some(stand_in))
+}
+
+/// The run in a folder whose manifest is damaged. Each checkpoint names its streams, so a wrong guess is caught.
+fn from_study_file(wanted: &Folder) -> Option<Folder> {
+    let study = Draft::read(&wanted.path.join("study.toml")).and_then(|draft| draft.resolve()).ok()?;
+    let wanted_cases = wanted.plan.cases_by_id();
+    let engine_of = |case: &hustings_study::Case| {
+        let wanted_case = wanted_cases.get(&case.scenario.id()).copied().unwrap_or(0);
+        case.engine.unwrap_or(wanted.plan.engines[wanted_case])
+    };
+    let engines = study.cases.iter().map(engine_of).collect();
+    let keep = kept::list(&wanted.path).ok()?.iter().map(|file| file.keep).max().unwrap_or_default();
+    let plan = Plan { study, engines, keep, stream_version: wanted.plan.stream_version };
+    Some(Folder { path: wanted.path.clone(), plan, fingerprint: 0 })
+}
+
+/// Of several processes that begin at once, one writes the manifest and the others are held to it.
+fn begin(folder: &Folder) -> std::io::Result<()> {
+    std::fs::create_dir_all(folder.state())?;
+    copy_inputs(folder).map_err(std::io::Error::other)?;
+    let mut draft = disk::draft_in(&folder.state())?;
+    draft.write_all(Manifest::text_of(&folder.plan).as_bytes())?;
+    draft.as_file().sync_all()?;
+    match draft.persist_noclobber(manifest_path(&folder.path)) {
+        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
+        _ => Ok(()),
+    }
+}
+
+/// Makes the folder follow a new plan. What was made from the old one goes first, so a kill leaves nothing stale.
+fn change_plan(stored: Folder, plan: Plan) -> Result<Folder, Error> {
+    let manifest = Manifest::text_of(&plan);
+    let is_intact = stored.fingerprint != 0;
+    if is_intact && manifest == Manifest::text_of(&stored.plan) {
+        return keep_plan(Folder { plan, ..stored });
+    }
+    let folder = Folder::following(&stored.path, plan);
+    folder.check_writable()?;
+    folder.remove_products()?;
+    copy_inputs(&folder)?;
+    disk::write_atomically(&manifest_path(&folder.path), manifest.as_bytes())?;
+    keep_plan(folder)
+}
+
+/// Makes sure that the files which go with the plan are there.
+fn keep_plan(folder: Folder) -> Result<Folder, Error> {
+    copy_inputs(&folder)?;
+    // A finished run's file also has the trials that it ended with.
+    let study_file = folder.path.join("study.toml");
+    if !study_file.exists() || !folder.is_finished() {
+        disk::write_atomically(&study_file, folder.plan.study_file().as_bytes())
+            .map_err(|error| unusable(&folder.path, &error))?;
+    }
+    Ok(folder)
+}
+
+fn copy_inputs(folder: &Folder) -> Result<(), Error> {
+    for input in &folder.plan.study.inputs {
+        disk::write_atomically(&folder.path.join(input_path(input)), &input.bytes)?;
+    }
+    Ok(())
+}
+
+/// Removes what runs wrote, and nothing that the user put here.
+fn clear(folder: &Folder) -> Result<(), Error> {
+    folder.remove_products()?;
+    for file in kept::list(&folder.path)? {
+        file.remove()?;
+    }
+    for (name, path) in disk::list(&folder.state())? {
+        if name != "manifest" && path.is_file() {
+            disk::remove(&path)?;
+        }
+    }
+    folder.remove_fragments()
+}

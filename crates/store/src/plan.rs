@@ -1,0 +1,108 @@
+//! A study, and how it is run.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use hustings_model::engine::{Engine, STREAM_VERSION};
+use hustings_model::{Invalid, Scenario, ScenarioId, spelling};
+use hustings_study::Study;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// How much of each trial a run keeps, beside the totals.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Keep {
+    #[default]
+    Totals,
+    /// A row of metrics.
+    Trials,
+    /// That row, and the rounds that each node led.
+    Counts,
+}
+
+impl Keep {
+    pub fn named(name: &str) -> Result<Self, Invalid> {
+        spelling::choose("thing to keep", name, [("trials", Self::Trials), ("counts", Self::Counts)])
+    }
+}
+
+/// A study, and how it is run. A *case* is a scenario's place in the study.
+#[derive(Debug, Clone)]
+pub struct Plan {
+    pub study: Study,
+    /// By case.
+    pub engines: Vec<Engine>,
+    pub keep: Keep,
+    pub stream_version: u32,
+}
+
+impl Plan {
+    pub fn new(study: Study, engines: Vec<Engine>, keep: Keep) -> Self {
+        Self { study, engines, keep, stream_version: STREAM_VERSION }
+    }
+
+    pub fn cases(&self) -> std::ops::Range<usize> {
+        0..self.study.cases.len()
+    }
+
+    pub fn scenario(&self, case: usize) -> &Scenario {
+        &self.study.cases[case].scenario
+    }
+
+    pub(crate) fn cases_by_id(&self) -> HashMap<ScenarioId, usize> {
+        self.cases().map(|case| (self.scenario(case).id(), case)).collect()
+    }
+
+    /// For each of its cases, that of the same scenario in another plan of the same scenarios.
+    pub(crate) fn cases_in(&self, other: &Self) -> Vec<usize> {
+        let by_id = other.cases_by_id();
+        self.cases().map(|case| by_id[&self.scenario(case).id()]).collect()
+    }
+
+    /// A hash of the set of scenarios.
+    pub(crate) fn scenarios_hash(&self) -> u64 {
+        self.cases().fold(0, |sum, case| sum.wrapping_add(self.scenario(case).id().0))
+    }
+
+    /// A hash of all that a case's draws depend on.
+    pub(crate) fn stream(&self, case: usize) -> u64 {
+        let id = self.scenario(case).id();
+        xxh3_64(format!("{} {} {id} {}", self.stream_version, self.study.seed, self.engines[case].name()).as_bytes())
+    }
+
+    /// The study as a file that repeats the run, engines included.
+    pub fn study_file(&self) -> String {
+        self.study.toml_for(&self.engines)
+    }
+
+    /// Where the run goes unless it is told otherwise.
+    pub fn default_folder(&self) -> PathBuf {
+        let identity = self.cases().fold(0u64, |sum, case| sum.wrapping_add(self.stream(case)));
+        let plain = |c: char| if c.is_alphanumeric() || "-_".contains(c) { c } else { '_' };
+        let name: String = self.study.name.chars().take(50).map(plain).collect();
+        Path::new("results").join(format!("{name}-{:08x}", identity >> 32))
+    }
+
+    /// How another plan differs in what it is a run of, if it does.
+    pub(crate) fn other_study(&self, other: &Self) -> Option<String> {
+        if self.scenarios_hash() != other.scenarios_hash() {
+            return Some("another study, with other scenarios".into());
+        }
+        (self.study.seed != other.study.seed)
+            .then(|| format!("another seed ({}, not {})", other.study.seed, self.study.seed))
+    }
+
+    /// How another plan differs from this one, if their trials cannot be mixed.
+    pub fn difference(&self, other: &Self) -> Option<String> {
+        if let Some(difference) = self.other_study(other) {
+            return Some(difference);
+        }
+        if self.stream_version != other.stream_version {
+            return Some(format!("another stream version ({}, not {})", other.stream_version, self.stream_version));
+        }
+        let engines_differ =
+            self.cases_in(other).into_iter().zip(&self.engines).any(|(case, own)| other.engines[case] != *own);
+        engines_differ.then(|| "another engine".into())
+    }
+}
