@@ -1,14 +1,6 @@
 //! How a command takes up a folder.
 //!
-//! A folder holds a *plan* (the manifest), *work* (checkpoints and kept rows), and *products* made from the two (the
-//! tables, `run.json`, the report and its figures). It is in one of four states:
-//!
-//! | state | what it holds | how it is left |
-//! | --- | --- | --- |
-//! | empty | nothing | A command writes its plan: *partial* |
-//! | partial | a plan, and less work than that asks for | The missing trials are run or merged in: *complete* |
-//! | complete | all the work that the plan asks for | The tables are built and sealed: *finished* |
-//! | finished | the same, and products that match it | The plan or the work is about to change: the products go first |
+//! A folder is empty, partial, complete or finished: docs/architecture.md has the states and the steps between them.
 //!
 //! The plan is the latest command's, raised only to hold what is already there: the trials that are done, the engines
 //! that ran them, and the kind of rows that were kept. So no command inherits work that an earlier one left undone.
