@@ -126,8 +126,8 @@ fn three_phases<S: Simd>(
     // Besu counts a node's own commit from the moment that it accepts the proposal. PBFT's must be prepared first.
     let able = if settings.protocol == Protocol::Pbft { &nodes.voted } else { &nodes.accepted };
     transport.exchange(simd, &nodes.voted, able, settings.quorum, &mut nodes.heard);
-    for node in 0..live {
-        nodes.entered[node] = nodes.heard[node].max(able[node]);
+    for (node, able_at) in able.iter().enumerate().take(live) {
+        nodes.entered[node] = nodes.heard[node].max(*able_at);
     }
     block.time = transport.quorum_of(simd, &nodes.entered, settings.quorum);
     block.messages += ((settings.nodes - 1) * (2 * live + usize::from(leader_prepares))) as i32;
