@@ -132,6 +132,15 @@ fn a_merge_keeps_the_settings_of_the_folder_that_it_goes_into() {
 }
 
 #[test]
+fn a_smaller_run_that_kept_rows_leaves_a_finished_one_finished() {
+    let desk = Desk::new();
+    desk.ok("run -q --trials 1000 --keep trials --out small");
+    desk.ok("run -q --trials 3000 --out big");
+    desk.ok("merge -q small --out big");
+    assert_eq!(assert_finished(&desk, "big", 3000), [3000]);
+}
+
+#[test]
 fn a_run_resumes_and_repeats_on_the_engines_that_it_recorded() {
     let desk = Desk::new();
     desk.ok("run -q --engine reference --trials 50 --out run");

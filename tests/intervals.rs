@@ -103,6 +103,27 @@ fn intervals_hold_where_timers_double() {
     }
 }
 
+/// The mean is that of 200,000 trials: 144.08 ± 0.08. Most runs of 200 trials see no outage at all.
+#[test]
+fn intervals_of_times_allow_for_a_delay_that_was_not_seen() {
+    let desk = Desk::new();
+    let covers = |seed: &u32| {
+        let keys = format!("protocol=qbft nodes=4 outage=0.001 rounds=20 trials=200 seed={seed}");
+        let (low, high) = results(&desk, &seed.to_string(), &keys).rows[0].metric(Metric::BlockMs).interval.unwrap();
+        (low..high).contains(&144.08)
+    };
+    assert!((0..100).filter(covers).count() >= 90);
+}
+
+#[test]
+fn an_event_that_was_never_seen_reaches_no_precision() {
+    let summary = Desk::new().ok(
+        "run -q --protocol qbft --nodes 4 --loss 1e-7 --rounds 20 --precision 1% --precision-of view_change_rate --trials 1000",
+    );
+    assert!(summary.contains("1,000 trials") && summary.contains("hit the cap"), "{summary}");
+    assert_eq!(results(&Desk::new(), "rotation", "protocol=qbft precision=1%").rows[0].trials, 256);
+}
+
 #[test]
 fn a_mean_without_an_upper_end_is_never_settled() {
     let desk = Desk::new();

@@ -70,6 +70,12 @@ fn a_long_run_says_how_long_and_a_hang_up_saves_it() {
 
 /// The whole table would take over 500 MB.
 #[test]
+fn the_time_of_a_precision_run_covers_all_its_checks() {
+    let (_, notes) = Desk::new().exits(75, "run --nodes 4..40 --precision 0.001% --trials 1e12 --max-time 3s");
+    assert!(notes.contains("this will take about"), "{notes}");
+}
+
+#[test]
 fn a_long_table_is_printed_as_it_is_read() {
     let desk = Desk::new();
     desk.ok("run -q --nodes 100000 --mean-ms 1..5 --trials 16 --rounds 2 --out run");

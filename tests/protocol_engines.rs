@@ -118,11 +118,12 @@ fn closest_look(keys: &str, scenario: &Scenario) -> Vec<Gap> {
         if times
             .iter()
             .filter_map(|metric| estimates(&totals, *metric))
-            .all(|(_, mean, error)| 5.0 * error <= 0.002 * mean)
+            .all(|(_, mean, error)| 5.0 * error <= (0.002 * mean).max(1e-6))
         {
             break;
         }
     }
+    println!("{keys}: {} trials by messages", totals[1].trials);
     let mut gaps = Vec::new();
     for &metric in scenario.metrics() {
         let Some((gap, mean, error)) = estimates(&totals, metric) else { continue };

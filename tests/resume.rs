@@ -75,7 +75,7 @@ fn more_trials_or_rows_are_added_and_fewer_discard_nothing() {
     assert!(desk.exits(0, "run --nodes 4,10 --trials 100000 --out raised").1.contains("ran 198,000 trials"));
     desk.ok("run -q --nodes 4,10 --trials 100000 --keep counts --out raised");
     let notes = desk.exits(0, "run --nodes 4,10 --trials 10 --out raised").1;
-    assert!(notes.contains("They all stay") && !notes.contains("ran "), "{notes}");
+    assert!(notes.contains("holds more trials than were asked for") && !notes.contains("ran "), "{notes}");
     desk.assert_same_tables("whole", "raised");
     assert!(desk.exits(0, "run --nodes 4,10 --trials 10 --fresh --out raised").1.contains("ran 20 trials"));
 }

@@ -64,6 +64,8 @@ fn too_few_trials_are_inconclusive_and_the_trials_named_would_tell() {
     assert!(verdict(&desk, "run --by mean_ms").starts_with("equal to within"));
 
     desk.ok("run --protocol qbft --byzantine 0,4 --attack equivocate --trials 5 --rounds 50 --out liars");
+    let pair = &desk.json("compare liars --by byzantine --metric byzantine_share")[0];
+    assert!((10..100).contains(&pair["trials_to_see"].as_u64().unwrap()), "{pair}");
     let page = report(&desk, "liars");
     assert!(page.contains("safety_violations is inconclusive") || page.contains("safety_violations ranges"), "{page}");
 }
@@ -74,13 +76,16 @@ fn a_side_that_stalls_more_never_wins() {
     desk.ok("run --protocol qbft --nodes 4 --crashed 1 --max-views 1,20 --trials 1000 --out views");
     assert_eq!(verdict(&desk, "views --by max_views --metric block_ms"), "no winner: first stalls more");
     assert_eq!(verdict(&desk, "views --by max_views --metric stall_rate"), "first is higher");
-    assert!(report(&desk, "views").contains("but 1 is no winner, since it stalls more"));
+    assert!(report(&desk, "views").contains("but max_views 1 is no winner, since it stalls more"));
 
     desk.ok("run -q --selection min,quorum --pool 2,5 --trials 100 --out pools");
     let pair = &desk.json("compare pools --by selection")[0];
     assert_eq!([pair["first_stall_rate"].as_f64(), pair["second_stall_rate"].as_f64()], [Some(0.0), Some(0.5)]);
     assert!(pair["verdict"].as_str().unwrap().ends_with("without 1 scenario where a side has no value"));
     assert!(desk.ok("show pools --by selection").contains("Averages leave out the 1 scenario"));
+    desk.ok("run -q --selection plurality,quorum --pool 2,5 --trials 100 --out gaps");
+    let row = &desk.json("show gaps --by selection")[0];
+    assert_eq!([row["scenarios"].as_u64(), row["averaged"].as_u64()], [Some(2), Some(1)]);
 }
 
 #[test]
@@ -89,6 +94,10 @@ fn a_timeout_that_forks_more_is_not_the_best() {
         "run -q --protocol clique --nodes 5 --crashed 1 --block-period-ms 1000 --view-timeout-ms 5,500 --rounds 1000 --trials 10",
     );
     assert!(summary.contains("The best view_timeout_ms is 500,"), "{summary}");
+    let summary = Desk::new().ok(
+        "run -q --protocol clique --nodes 5 --crashed 1 --block-period-ms 1000 --view-timeout-ms 300,500,2000 --trials 30",
+    );
+    assert!(summary.contains("No view_timeout_ms is best") && summary.contains("forks more: 300, 500."), "{summary}");
 }
 
 #[test]
@@ -124,6 +133,7 @@ fn findings_quote_the_table_below_them() {
                 let range = range.split(", but ").next().unwrap().split(". ").next().unwrap().trim_end_matches('.');
                 for end in range.split(" to ") {
                     let (value, level) = end.rsplit_once(" at ").unwrap();
+                    let level = level.trim_start_matches(axis).trim_start();
                     let is_its_row = |row: &&Vec<&str>| row.len() > 2 && row[..2] == [axis, level];
                     assert!(rows.iter().find(is_its_row).unwrap().contains(&value), "{study}: {axis} {end}");
                 }

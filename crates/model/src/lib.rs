@@ -20,8 +20,10 @@ pub mod reputation;
 pub mod rule;
 mod scenario;
 pub mod spelling;
+pub mod timing;
 mod value;
 mod values;
+mod waits;
 
 pub use block::{Block, Chain, Tally};
 pub use error::Invalid;

@@ -289,28 +289,47 @@ impl Difference {
     pub fn own_verdict(&self) -> Verdict {
         self.verdict(self.contrast.p_value().is_some_and(|p| p < 1.0 - self.confidence))
     }
+}
 
-    /// For a rate of failures: the side (0 or 1) on which more were seen, unless the two are shown to be equal.
-    pub fn worse_side(&self) -> Option<usize> {
-        let are_equal = matches!(self.own_verdict(), Verdict::Identical | Verdict::EqualWithin(_));
-        (self.contrast.mean != 0.0 && !are_equal).then_some(usize::from(self.contrast.mean < 0.0))
+/// The ways in which a chain can fail, each with a verb for it.
+///
+/// The other metrics are measured only over what succeeded, so a side that fails more never wins on them.
+pub const FAILURES: [(Metric, &str); 3] =
+    [(Metric::StallRate, "stall"), (Metric::ForkRate, "fork"), (Metric::SafetyViolations, "break safety")];
+
+/// A way in which one side failed more than another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Fault {
+    verb: &'static str,
+    /// Whether chance cannot explain it. The side does not win either way.
+    is_certain: bool,
+}
+
+impl Fault {
+    /// Given the first side's rate of this failure less the second's. Nothing if they are shown to be equal.
+    pub fn of(side: usize, rates: &Difference, verb: &'static str) -> Option<Self> {
+        let verdict = rates.own_verdict();
+        let had_more = if side == 0 { rates.contrast.mean > 0.0 } else { rates.contrast.mean < 0.0 };
+        let are_equal = matches!(verdict, Verdict::Identical | Verdict::EqualWithin(_));
+        (had_more && !are_equal)
+            .then_some(Self { verb, is_certain: matches!(verdict, Verdict::Lower | Verdict::Higher) })
+    }
+
+    /// `stalls more`, or `may stall more`.
+    pub fn words(self) -> String {
+        match (self.is_certain, self.verb.split_once(' ')) {
+            (false, _) => format!("may {} more", self.verb),
+            (true, Some((verb, object))) => format!("{verb}s {object} more"),
+            (true, None) => format!("{}s more", self.verb),
+        }
     }
 }
 
-/// The ways in which a chain can fail, each with what a side that has more of it does.
-///
-/// The other metrics are measured only over what succeeded, so a side that fails more never wins on them.
-pub const FAILURES: [(Metric, &str); 3] = [
-    (Metric::StallRate, "stalls more"),
-    (Metric::ForkRate, "forks more"),
-    (Metric::SafetyViolations, "breaks safety more"),
-];
-
 impl<'a> Balance<'a> {
-    /// The means of each kind of failure that any of the scenarios has, except the metric in question.
+    /// The means of each kind of failure that any of the scenarios has, except the metric in question, and its verb.
     pub fn failures(&self, beside: Metric, confidence: f64) -> Vec<(Means<'_, 'a>, &'static str)> {
         let is_seen = |metric: Metric| self.scenarios.iter().any(|row| row.mean(metric) > Some(0.0));
         let seen = FAILURES.into_iter().filter(|(metric, _)| *metric != beside && is_seen(*metric));
-        seen.map(|(metric, words)| (self.of_metric(metric, confidence), words)).collect()
+        seen.map(|(metric, verb)| (self.of_metric(metric, confidence), verb)).collect()
     }
 }

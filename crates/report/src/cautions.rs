@@ -15,6 +15,7 @@ use crate::view::View;
 pub fn cautions(results: &Results, view: &View, room: usize) -> Vec<String> {
     let mut sentences = Vec::new();
     sentences.extend(partial(results));
+    sentences.extend(not_run(view));
     sentences.extend(violations(view));
     sentences.extend(stalls(view, room));
     sentences.extend(heavy_tails(view));
@@ -47,6 +48,11 @@ fn some_scenarios(rows: &[&ScenarioRow], view: &View) -> Option<String> {
         1 => format!("the scenario with {name}"),
         count => format!("{}, such as {name}", counted(count as u64, "scenario")),
     })
+}
+
+fn not_run(view: &View) -> Option<String> {
+    let rows: Vec<_> = view.rows.iter().copied().filter(|row| row.trials == 0).collect();
+    Some(format!("There are no numbers for what is not run yet: {}.", some_scenarios(&rows, view)?))
 }
 
 fn violations(view: &View) -> Option<String> {
@@ -107,17 +113,18 @@ fn stall(row: &ScenarioRow, view: &View) -> String {
 
 fn precision(results: &Results, view: &View, room: usize) -> Option<String> {
     let (share, metric) = results.study.precision.filter(|_| !results.partial)?;
-    let fell_short = |row: &&&ScenarioRow| {
-        let measure = row.metric(metric);
-        row.trials >= row.planned && measure.estimate.is_some() && !stopping::is_within(share, &measure)
-    };
+    let fell_short =
+        |row: &&&ScenarioRow| row.trials >= row.planned && !stopping::is_precise(share, &row.metric(metric));
     let capped: Vec<_> = view.rows.iter().filter(fell_short).map(|row| view.name(row)).collect();
     let goal = format!("a precision of {} in {metric}", percent(share, 4));
     if capped.is_empty() {
         let most = grouped(view.rows.iter().map(|row| row.trials).max()?);
         return Some(format!(
-            "Every scenario reached {goal}, or has no spread in it. The most trials that one took is {most}."
+            "Every scenario reached {goal}, or has no value for it. The most trials that one took is {most}."
         ));
+    }
+    if view.rows.len() == 1 {
+        return Some(format!("The scenario hit the cap on trials before {goal}."));
     }
     let others = if capped.len() > room { "; and others" } else { "" };
     let names = capped[..capped.len().min(room)].join("; ");

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use hustings_model::number::{counted, grouped};
 use hustings_model::{Invalid, Key, Metric, require};
-use hustings_stats::contrast::{EQUALITY_MARGIN, Verdict, holm};
+use hustings_stats::contrast::{Contrast, EQUALITY_MARGIN, Verdict, holm};
 use hustings_store::{Results, ScenarioRow};
 
-use crate::balance::{Average, Balance, Difference, FAILURES, Means};
+use crate::balance::{Average, Balance, Difference, FAILURES, Fault, Means};
 use crate::digits::{percent, percent_at_most, significant};
 use crate::table::{Cell, Table};
 use crate::view::{Group, View, label};
@@ -171,21 +171,23 @@ impl Pairs<'_, '_> {
         table.notes.push(format!(
             "p_holm is adjusted for all these pairs. effect_size is in standard deviations of one trial. Levels are equal \
              if the interval rules out a difference of {margin} of their means. trials_to_see is per scenario: the trials \
-             that find the difference four times in five or, if the verdict is inconclusive, one of {margin}.",
+             that find the difference four times in five or, if the verdict is inconclusive, that settle it.",
             margin = percent(EQUALITY_MARGIN, 2)
         ));
         table.notes.extend(self.weights_in_words());
         table
     }
 
-    fn verdict_in_words(&self, outcome: &Outcome, verdict: Verdict, failed: &[(Option<Outcome>, &str)]) -> String {
+    fn verdict_in_words(
+        &self,
+        outcome: &Outcome,
+        verdict: Verdict,
+        failed: &[(Option<Outcome>, &'static str)],
+    ) -> String {
         let is_failure = FAILURES.iter().any(|(metric, _)| *metric == self.means.metric);
         let fault_of = |side: usize| {
-            let is_worse = |rates: &Outcome| rates.difference.worse_side() == Some(side);
-            failed
-                .iter()
-                .find(|(rates, _)| !is_failure && rates.as_ref().is_some_and(is_worse))
-                .map(|(_, words)| *words)
+            let faults = failed.iter().filter_map(|(rates, verb)| Fault::of(side, &rates.as_ref()?.difference, verb));
+            faults.filter(|_| !is_failure).map(Fault::words).next()
         };
         let words = match (verdict, fault_of(0), fault_of(1)) {
             (Verdict::Lower, Some(fault), _) => format!("no winner: first {fault}"),
@@ -236,6 +238,14 @@ impl Pairs<'_, '_> {
     }
 }
 
+/// A mean with no upper end reads "at least" to people, and is a plain number to programs.
+fn mean_cell(mean: &Contrast, confidence: f64) -> Cell {
+    match mean.interval(confidence) {
+        Some((low, f64::INFINITY)) => Cell::LowerEnd { low, mean: mean.mean },
+        _ => Cell::rounded(Some(mean.mean), mean.se()),
+    }
+}
+
 fn numbers(difference: &Difference, p_holm: Option<f64>, verdict: Verdict) -> [Cell; 8] {
     let Difference { means, contrast, confidence } = difference;
     let interval = contrast.interval(*confidence);
@@ -245,8 +255,8 @@ fn numbers(difference: &Difference, p_holm: Option<f64>, verdict: Verdict) -> [C
         Verdict::Identical | Verdict::EqualWithin(_) => None,
     };
     [
-        Cell::rounded(Some(means[0].mean), means[0].se()),
-        Cell::rounded(Some(means[1].mean), means[1].se()),
+        mean_cell(&means[0], *confidence),
+        mean_cell(&means[1], *confidence),
         Cell::rounded(Some(contrast.mean), contrast.se()),
         Cell::rounded(interval.map(|(low, _)| low), contrast.se()),
         Cell::rounded(interval.map(|(_, high)| high), contrast.se()),
@@ -263,7 +273,9 @@ pub(crate) fn in_words(verdict: Verdict, difference: &Difference) -> String {
         Verdict::Higher => "first is higher".into(),
         Verdict::Identical => "equal in every trial".into(),
         Verdict::EqualWithin(share) => format!("equal to within ±{}", percent_at_most(share)),
-        Verdict::Inconclusive(Some(trials)) => format!("inconclusive: {} trials would tell", grouped(trials as u64)),
+        Verdict::Inconclusive(Some(trials)) => {
+            format!("inconclusive: about {} trials would tell", grouped(trials as u64))
+        }
         Verdict::Inconclusive(None) if difference.contrast.is_open_ended() => {
             "inconclusive: a mean has no upper end".into()
         }

@@ -4,9 +4,9 @@ use hustings_model::number::counted;
 use hustings_model::{Key, Metric, Value};
 use hustings_stats::contrast::Verdict;
 
-use crate::balance::{Average, Balance, FAILURES, Means};
+use crate::balance::{Average, Balance, FAILURES, Fault, Means};
 use crate::table::{Cell, Table};
-use crate::view::View;
+use crate::view::{View, label};
 
 /// One axis, and the levels of it that the table shows.
 struct AxisRows<'a> {
@@ -42,7 +42,8 @@ impl<'b, 'a> Levels<'b, 'a> {
 
     pub fn table(&self) -> Table {
         let metrics = self.metrics.iter().map(|metric| metric.name());
-        let mut table = Table::new("", ["axis", "level", "only_with", "scenarios"].into_iter().chain(metrics));
+        let mut table =
+            Table::new("", ["axis", "level", "only_with", "scenarios", "averaged"].into_iter().chain(metrics));
         table.notes.push(
             "A row averages over the other axes, wherever the levels of its own axis can be set side by side. `show` lists the scenarios one by one."
                 .into(),
@@ -51,6 +52,7 @@ impl<'b, 'a> Levels<'b, 'a> {
             let restrictions = axis.balance.restrictions();
             let columns: Vec<_> =
                 self.metrics.iter().map(|metric| cells_by_level(&axis.balance, *metric, self.view)).collect();
+            let averaged = with_values(&axis.balance, &self.metrics, self.view);
             for &level in &axis.shown {
                 let restriction = &restrictions[axis.balance.panel_of(level)];
                 let mut row = vec![
@@ -58,6 +60,7 @@ impl<'b, 'a> Levels<'b, 'a> {
                     Cell::text(&axis.values[level]),
                     if restriction.is_empty() { Cell::Empty } else { Cell::text(restriction) },
                     Cell::Count(axis.balance.scenarios_of(level).len() as u64),
+                    averaged[level].map_or(Cell::Empty, |count| Cell::Count(count as u64)),
                 ];
                 row.extend(columns.iter().map(|cells| cells[level].clone()));
                 table.rows.push(row);
@@ -102,14 +105,19 @@ impl<'b, 'a> Levels<'b, 'a> {
         let mut difference = means.difference(&averages[lowest], &averages[highest]);
         difference.confidence = test_confidence;
         let [low, high] = [lowest, highest].map(|level| means.cell(&averages[level]).words());
-        let [at_low, at_high] = [lowest, highest].map(|level| &axis.values[level]);
+        let [at_low, at_high] = [lowest, highest].map(|level| label(&[axis.key], &axis.values[level..=level]));
         let range = format!("from {low} at {at_low} to {high} at {at_high}");
         Some(match difference.own_verdict() {
             Verdict::Identical => format!("{metric} is {low} at every level."),
             Verdict::EqualWithin(_) => format!("{metric} is about equal at every level, {range}."),
+            Verdict::Inconclusive(_) if difference.contrast.is_open_ended() => {
+                format!("{metric} is inconclusive, since a mean has no upper end. It ranges {range}.")
+            }
             Verdict::Inconclusive(_) => format!("{metric} is inconclusive: chance could explain its range, {range}."),
-            Verdict::Lower | Verdict::Higher => match fault_of(lowest, &ranked, &means) {
-                Some(fault) => format!("{metric} ranges {range}, but {at_low} is no winner, since it {fault}."),
+            Verdict::Lower | Verdict::Higher => match fault_of(lowest, &ranked, &means, test_confidence) {
+                Some(fault) => {
+                    format!("{metric} ranges {range}, but {at_low} is no winner, since it {}.", fault.words())
+                }
                 None => format!("{metric} ranges {range}."),
             },
         })
@@ -117,16 +125,26 @@ impl<'b, 'a> Levels<'b, 'a> {
 }
 
 /// How a level fails more than some of its rivals, if it does.
-fn fault_of(level: usize, rivals: &[usize], means: &Means) -> Option<&'static str> {
+fn fault_of(level: usize, rivals: &[usize], means: &Means, confidence: f64) -> Option<Fault> {
     if FAILURES.iter().any(|(metric, _)| *metric == means.metric) {
         return None;
     }
-    let fails_more = |rates: &Means| {
+    means.balance.failures(means.metric, confidence).into_iter().find_map(|(rates, verb)| {
         let averages: Vec<Average> = rates.by_level();
-        rivals.iter().any(|rival| rates.difference(&averages[level], &averages[*rival]).worse_side() == Some(0))
+        let against = |rival: &usize| Fault::of(0, &rates.difference(&averages[level], &averages[*rival]), verb);
+        rivals.iter().filter_map(against).max()
+    })
+}
+
+/// By level: the fewest scenarios that any of these metrics is averaged over, if that is not all of the level's.
+pub fn with_values(balance: &Balance, metrics: &[Metric], view: &View) -> Vec<Option<usize>> {
+    let by_metric: Vec<_> =
+        metrics.iter().map(|metric| balance.of_metric(*metric, view.confidence).by_level()).collect();
+    let fewest = |level: usize| {
+        let counts = by_metric.iter().map(|averages| averages[level].weights.len());
+        counts.filter(|count| *count > 0).min().filter(|count| *count < balance.scenarios_of(level).len())
     };
-    let failures = means.balance.failures(means.metric, means.confidence);
-    failures.iter().find(|(rates, _)| fails_more(rates)).map(|(_, words)| *words)
+    (0..by_metric.first().map_or(0, Vec::len)).map(fewest).collect()
 }
 
 pub fn cells_by_level(balance: &Balance, metric: Metric, view: &View) -> Vec<Cell> {
@@ -145,7 +163,7 @@ pub fn gaps(view: &View, metrics: &[Metric]) -> Vec<String> {
     for (count, which) in [(stalled, "in which every round stalled"), (not_run, "not run yet")] {
         if count > 0 {
             notes.push(format!(
-                "Averages leave out the {} {which}. So that rows stay alike, they also leave out the matching scenarios at the other levels.",
+                "Averages leave out the {} {which}. So that rows stay alike, they also leave out the matching scenarios at the other levels. The column averaged counts those that are left, but stall_rate covers every scenario that was run.",
                 counted(count as u64, "scenario")
             ));
         }

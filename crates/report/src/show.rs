@@ -11,7 +11,7 @@ use crate::balance::Balance;
 use crate::cautions::{ballot_chance, cautions};
 use crate::detail::{self, Sink};
 use crate::digits::{percent, significant};
-use crate::levels::{cells_by_level, gaps};
+use crate::levels::{cells_by_level, gaps, with_values};
 use crate::summary;
 use crate::table::{Cell, Format, Table};
 use crate::view::{Group, View, label};
@@ -215,6 +215,11 @@ fn grouped(view: &View, query: &Query, metrics: &[Metric]) -> Result<Table, Inva
     if is_restricted {
         table.columns.push("only_with".into());
     }
+    let averaged = with_values(&balance, metrics, view);
+    let has_gaps = averaged.iter().any(Option::is_some);
+    if has_gaps {
+        table.columns.push("averaged".into());
+    }
     let columns: Vec<_> = metrics.iter().map(|metric| cells_by_level(&balance, *metric, view)).collect();
     // By a row's levels and panel: the group in each of its columns.
     let mut rows = BTreeMap::<_, BTreeMap<_, _>>::new();
@@ -232,6 +237,10 @@ fn grouped(view: &View, query: &Query, metrics: &[Metric]) -> Result<Table, Inva
         }
         if is_restricted {
             row.push(Cell::text(&restrictions[panel]));
+        }
+        if has_gaps {
+            let count = |place: &usize| averaged[*place].unwrap_or_else(|| balance.scenarios_of(*place).len());
+            row.push(Cell::Count(places.values().map(count).sum::<usize>() as u64));
         }
         table.rows.push(row);
     }

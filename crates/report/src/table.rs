@@ -57,6 +57,11 @@ pub enum Cell {
         /// Of the trials, if it is one scenario's.
         median: Option<f64>,
     },
+    /// The same mean, in a column of plain numbers. As data it is the mean alone.
+    LowerEnd {
+        low: f64,
+        mean: f64,
+    },
 }
 
 impl Cell {
@@ -115,7 +120,7 @@ impl Cell {
             Self::AtLeast { low, median: Some(median), .. } => {
                 format!("at least {} (median {})", at_least(low), significant(median, 3))
             }
-            Self::AtLeast { low, .. } => format!("at least {}", at_least(low)),
+            Self::AtLeast { low, .. } | Self::LowerEnd { low, .. } => format!("at least {}", at_least(low)),
             Self::Mean { mean, .. } if mean.is_nan() => Self::Empty.words(),
             Self::Mean { mean, interval: Some((low, high)), .. } if high > low => {
                 let (half, show) = ((high - low) / 2.0, |value| rounded(value, Some((high - low) / 2.0)));
@@ -188,6 +193,8 @@ impl Table {
             for (cell, has_means) in row.iter().zip(has_means) {
                 if *has_means {
                     cells.extend(cell.split());
+                } else if let Cell::LowerEnd { mean, .. } = cell {
+                    cells.push(Cell::digits(Some(*mean), 4));
                 } else {
                     cells.push(cell.clone());
                 }

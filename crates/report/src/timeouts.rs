@@ -1,11 +1,13 @@
 //! The view timeout with the shortest time per block.
 
+use std::collections::BTreeMap;
+
 use hustings_model::{Key, Metric};
-use hustings_stats::contrast::Verdict;
+use hustings_stats::contrast::{EQUALITY_MARGIN, Verdict};
 use hustings_store::ScenarioRow;
 
-use crate::balance::Balance;
-use crate::view::{View, label};
+use crate::balance::{Balance, Fault};
+use crate::view::{Group, View, label};
 
 /// A finding for each setting of the other axes, and at most `room` of them.
 pub fn best_timeouts(view: &View, room: usize) -> Vec<String> {
@@ -13,16 +15,21 @@ pub fn best_timeouts(view: &View, room: usize) -> Vec<String> {
     if others.len() == view.axes.len() {
         return Vec::new();
     }
-    let finding = |group: &crate::view::Group| {
-        let opening =
-            if others.is_empty() { "The".into() } else { format!("With {}, the", label(&others, &group.levels)) };
-        best_timeout(&group.rows, &opening, view.confidence)
+    let finding = |group: &Group| {
+        let sentences = best_timeout(&group.rows, view.confidence)?;
+        Some(if others.is_empty() { sentences } else { format!("With {}: {sentences}", label(&others, &group.levels)) })
     };
-    View::groups(&view.rows, &others).iter().filter_map(finding).take(room).collect()
+    let mut findings: Vec<_> = View::groups(&view.rows, &others).iter().filter_map(finding).take(room + 1).collect();
+    if findings.len() > room {
+        findings[room] =
+            "For the best view_timeout_ms in the other settings, use `show --pivot view_timeout_ms --metric block_ms`."
+                .into();
+    }
+    findings
 }
 
 /// Among scenarios that differ only in their timeout.
-fn best_timeout(rows: &[&ScenarioRow], opening: &str, confidence: f64) -> Option<String> {
+fn best_timeout(rows: &[&ScenarioRow], confidence: f64) -> Option<String> {
     let view = View::new(rows.iter().copied().filter(|row| row.trials > 0).collect(), confidence);
     let groups = View::groups(&view.rows, &[Key::ViewTimeoutMs]);
     if groups.len() < 2 {
@@ -31,53 +38,61 @@ fn best_timeout(rows: &[&ScenarioRow], opening: &str, confidence: f64) -> Option
     let balance = Balance::new(&view, &[Key::ViewTimeoutMs], &groups);
     let times = balance.of_metric(Metric::BlockMs, confidence);
     let averages = times.by_level();
-    let timeouts = |levels: &[usize]| {
-        levels.iter().map(|level| groups[*level].levels[0].to_string()).collect::<Vec<_>>().join(", ")
-    };
-
-    let mut candidates: Vec<_> = (0..groups.len()).filter(|level| !averages[*level].weights.is_empty()).collect();
-    candidates.sort_by(|a, b| times.mean(&averages[*a]).mean.total_cmp(&times.mean(&averages[*b]).mean));
-    let fastest_first = candidates.clone();
+    let mean = |level: usize| times.mean(&averages[level]);
+    let timeout = |level: usize| groups[level].levels[0].to_string();
     // The best is picked after the fact, so each test allows for every pair that could have been.
     let test_confidence = 1.0 - (1.0 - confidence) / (groups.len() * (groups.len() - 1) / 2) as f64;
-    for (rates, _) in balance.failures(Metric::BlockMs, confidence) {
-        let failures = rates.by_level();
-        let rate = |level: &usize| rates.mean(&failures[*level]).mean;
-        let safest = candidates.iter().copied().min_by(|a, b| rate(a).total_cmp(&rate(b)))?;
-        candidates.retain(|level| rates.difference(&failures[*level], &failures[safest]).worse_side() != Some(0));
-    }
-    let is_settled = |level: &usize| !times.mean(&averages[*level]).is_open_ended();
-    let Some(best) = candidates.iter().copied().find(is_settled) else {
-        return (!candidates.is_empty())
-            .then(|| format!("{opening} best view_timeout_ms is not known, since block_ms has no upper end."));
+
+    let levels: Vec<_> = (0..groups.len()).filter(|level| !averages[*level].weights.is_empty()).collect();
+    let faults = faults(&balance, &levels, test_confidence)?;
+    let candidates = levels.iter().copied().filter(|level| !faults.contains_key(level));
+    let settled = candidates.filter(|level| !mean(*level).is_open_ended());
+    let Some(best) = settled.min_by(|a, b| mean(*a).mean.total_cmp(&mean(*b).mean)) else {
+        return (!levels.is_empty())
+            .then(|| "The best view_timeout_ms is not known, since block_ms has no upper end.".into());
     };
-    let mut sentences = vec![format!(
-        "{opening} best view_timeout_ms is {}, with a block_ms of {}.",
-        timeouts(&[best]),
-        times.cell(&averages[best]).words()
-    )];
-    let mut equal = Vec::new();
-    let mut unclear = Vec::new();
-    candidates.sort_unstable();
-    for &level in candidates.iter().filter(|level| **level != best) {
+
+    // The other timeouts, under the words that describe them.
+    let mut remarks = BTreeMap::<String, Vec<String>>::new();
+    let mut is_trade_off = false;
+    for &level in levels.iter().filter(|level| **level != best) {
         let mut difference = times.difference(&averages[level], &averages[best]);
         difference.confidence = test_confidence;
-        match difference.own_verdict() {
-            Verdict::Identical | Verdict::EqualWithin(_) => equal.push(level),
-            Verdict::Inconclusive(_) => unclear.push(level),
-            Verdict::Lower | Verdict::Higher => {}
-        }
+        let remark = match (difference.own_verdict(), faults.get(&level)) {
+            (Verdict::Higher, _) => continue,
+            (Verdict::Lower, Some(fault)) => {
+                is_trade_off |= mean(level).mean < (1.0 - EQUALITY_MARGIN) * mean(best).mean;
+                format!("Each of these is faster, but {}", fault.words())
+            }
+            (_, Some(fault)) => format!("Each of these may be as fast, but {}", fault.words()),
+            (Verdict::Identical | Verdict::EqualWithin(_), None) => "These do as well".to_owned(),
+            (_, None) => "These may do as well, but the trials cannot tell".to_owned(),
+        };
+        remarks.entry(remark).or_default().push(timeout(level));
     }
-    let faster = fastest_first.iter().copied().take_while(|level| *level != best);
-    let passed_over: Vec<_> = faster.filter(|level| !candidates.contains(level)).collect();
-    for (levels, words) in [
-        (equal, "These do as well"),
-        (unclear, "These may do as well, but the trials cannot tell"),
-        (passed_over, "These are no slower, but stall or fork more"),
-    ] {
-        if !levels.is_empty() {
-            sentences.push(format!("{words}: {}.", timeouts(&levels)));
-        }
-    }
+    let (name, block_ms) = (timeout(best), times.cell(&averages[best]).words());
+    let mut sentences = vec![if is_trade_off {
+        format!("No view_timeout_ms is best on every count. The safest is {name}, with a block_ms of {block_ms}.")
+    } else {
+        format!("The best view_timeout_ms is {name}, with a block_ms of {block_ms}.")
+    }];
+    sentences.extend(remarks.iter().map(|(remark, timeouts)| format!("{remark}: {}.", timeouts.join(", "))));
     Some(sentences.join(" "))
+}
+
+/// The levels that fail more than the safest one, and how. Stalls are looked at first, and the rest among those left.
+fn faults(balance: &Balance, levels: &[usize], confidence: f64) -> Option<BTreeMap<usize, Fault>> {
+    let mut faults = BTreeMap::new();
+    for (rates, verb) in balance.failures(Metric::BlockMs, confidence) {
+        let averages = rates.by_level();
+        let rate = |level: usize| rates.mean(&averages[level]).mean;
+        let left: Vec<_> = levels.iter().copied().filter(|level| !faults.contains_key(level)).collect();
+        let safest = left.iter().copied().min_by(|a, b| rate(*a).total_cmp(&rate(*b)))?;
+        for level in left {
+            if let Some(fault) = Fault::of(0, &rates.difference(&averages[level], &averages[safest]), verb) {
+                faults.insert(level, fault);
+            }
+        }
+    }
+    Some(faults)
 }

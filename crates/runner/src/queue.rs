@@ -94,7 +94,7 @@ impl Queue {
                 sizing,
                 waiting: totals.chain(rows).collect(),
                 given_seconds: sizing.stored_seconds,
-                total: missing.trials() as f64,
+                total: (missing.trials() + missing.expected_later) as f64,
                 done: 0.0,
                 seconds: 0.0,
             });
@@ -153,7 +153,7 @@ mod tests {
 
     /// The tasks of a million trials for each case, when a trial really takes this long.
     fn tasks(cases: usize, seconds_per_trial: f64) -> Vec<Task> {
-        let missing = Missing { totals: std::iter::once(0..1_000_000).collect(), rows: Vec::new() };
+        let missing = Missing { totals: std::iter::once(0..1_000_000).collect(), ..Missing::default() };
         let mut queue = Queue::new(&vec![missing; cases], |_| SIZING);
         let mut tasks = Vec::new();
         while let Some(task) = queue.next_task() {

@@ -64,6 +64,7 @@ pub fn run(study: Study, options: &Options, observer: &mut dyn Observer) -> Resu
             checkpoints: Checkpoints::new(&folder, session(options, pool.current_num_threads()), &label),
             builds_tables: options.shard.is_none(),
             trials: 0,
+            earlier_seconds: 0.0,
         };
         let ending = match options.shard {
             Some(shard) => run_shard(shard, options.fresh, &mut scheduler, monitor)?,
@@ -119,7 +120,7 @@ fn run_shard(shard: Shard, fresh: bool, scheduler: &mut Scheduler, monitor: &mut
             continue;
         }
         let missing: Vec<_> = if fresh && scheduler.trials == 0 {
-            own_trials.iter().map(|trials| Missing { totals: trials.clone(), rows: Vec::new() }).collect()
+            own_trials.iter().map(|trials| Missing { totals: trials.clone(), ..Missing::default() }).collect()
         } else {
             work.missing()?.iter().zip(&own_trials).map(|(missing, own)| missing.within(own)).collect()
         };

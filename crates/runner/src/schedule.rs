@@ -27,6 +27,8 @@ pub struct Scheduler<'a> {
     pub builds_tables: bool,
     /// The trials finished so far.
     pub trials: u64,
+    /// The time that its threads took over earlier passes. Under `precision` there is one for each check.
+    pub earlier_seconds: f64,
 }
 
 impl Scheduler<'_> {
@@ -59,6 +61,7 @@ impl Scheduler<'_> {
             shared.stop.store(true, Relaxed);
             collected
         });
+        self.earlier_seconds += shared.queue().seconds_spent();
         // Whatever went wrong, what was finished is saved if it can be.
         let saved = self.checkpoints.save();
         self.checkpoints.start_file();
@@ -99,7 +102,7 @@ impl Scheduler<'_> {
 
     fn report(&self, shared: &Shared, monitor: &mut Monitor) {
         let queue = shared.queue();
-        let spent = queue.seconds_spent();
+        let spent = self.earlier_seconds + queue.seconds_spent();
         let left = queue.seconds_left();
         drop(queue);
         monitor

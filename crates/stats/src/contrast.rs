@@ -49,6 +49,10 @@ pub struct Contrast {
     total_weight: f64,
     /// What the variance would be with one trial per scenario.
     unit_variance: f64,
+    /// Its variance by the trials alone, with no allowance for what they may have missed.
+    scatter: f64,
+    /// The most trials that any of its scenarios has had.
+    trials: f64,
     /// The sum of the terms' sizes, beside which rounding errors are judged.
     magnitude: f64,
 }
@@ -98,6 +102,8 @@ impl Contrast {
         self.trial_variance += weight.abs() * term.trial_variance;
         self.total_weight += weight.abs();
         self.unit_variance += square * bounded * term.trials;
+        self.scatter += square * term.trial_variance / term.trials;
+        self.trials = self.trials.max(term.trials);
         self.magnitude += (weight * term.mean).abs();
     }
 
@@ -159,8 +165,11 @@ impl Contrast {
         if largest <= margin {
             return Verdict::EqualWithin(largest / level);
         }
-        // With enough trials to see the margin, it would be found or ruled out.
-        Verdict::Inconclusive(self.trials_to_see(margin, confidence))
+        // With enough trials to see the margin, a difference is found or ruled out. One that already stands clear of the
+        // trials' own scatter needs only enough to see itself.
+        let stands_clear = self.mean.abs() > 2.0 * self.scatter.sqrt();
+        let size = if stands_clear { self.mean.abs().max(margin) } else { margin };
+        Verdict::Inconclusive(self.trials_to_see(size, confidence).map(|trials| trials.max(2.0 * self.trials)))
     }
 }
 

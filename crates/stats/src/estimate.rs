@@ -4,6 +4,10 @@ use crate::{Support, quantile};
 
 /// With fewer events than this, Student's interval covers too seldom.
 const RARE: f64 = 100.0;
+/// If the events come to this share of the trials, they are the rule and not rare.
+const COMMON: f64 = 0.75;
+/// With fewer events than this, the largest seen says little of how large one can be.
+const FEW: f64 = 5.0;
 
 /// What the trials in which a metric is defined say of it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -67,12 +71,12 @@ impl Estimate {
         let squares = (trials - 1.0) * self.sd?.powi(2) + trials * distance * distance;
         // So many events of equal size would give the same sums.
         let events = if sum > 0.0 { sum * sum / squares } else { 0.0 };
-        if events >= RARE || events >= 0.75 * trials {
+        if events >= RARE || events >= COMMON * trials {
             return None;
         }
         // The upper limit allows for one more event, as large as any.
         let largest_seen = self.max - self.min;
-        let next = if events < 5.0 { largest_seen.max(unseen_event) } else { largest_seen };
+        let next = if events < FEW { largest_seen.max(unseen_event) } else { largest_seen };
         let least = quantile::gamma(tail, sum, squares);
         let most = quantile::gamma(1.0 - tail, sum + next, squares + next * next);
         Some((least / trials, most / trials))

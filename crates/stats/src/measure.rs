@@ -2,6 +2,7 @@
 
 use hustings_model::{Key, Metric, Network, Protocol, Scenario};
 
+use crate::support::unseen_delay_ms;
 use crate::{Estimate, Series, Support, Totals, tail};
 
 /// One row of the summary.
@@ -29,7 +30,9 @@ impl Measure {
                 *high = f64::INFINITY;
             } else if matches!(metric, Metric::CommitMs | Metric::BlockMs) {
                 let skewness = tail::skewness(&estimate, &series.histogram);
-                *high = high.max(tail::upper_end(&estimate, skewness, confidence));
+                let seen = high.max(tail::upper_end(&estimate, skewness, confidence)) - estimate.mean;
+                let unseen = unseen_delay_ms(scenario, network) * unseen_events(confidence) / estimate.trials as f64;
+                *high = estimate.mean + seen.hypot(unseen);
             }
         }
         Self { estimate: Some(estimate), interval, exact: None }
@@ -62,6 +65,11 @@ impl Measure {
         let interval = read(Statistic::CiLow).map(|low| (low, read(Statistic::CiHigh).unwrap_or(f64::INFINITY)));
         Self { estimate: estimate(), interval, exact: read(Statistic::Exact) }
     }
+}
+
+/// The events that a run may be expected to have, though it had none: 3.69 at 95%.
+fn unseen_events(confidence: f64) -> f64 {
+    -((1.0 - confidence) / 2.0).ln()
 }
 
 /// Whether the metric's mean may well rest on values that no trial has shown.

@@ -1,8 +1,9 @@
 //! When `precision` ends a scenario.
 
-use hustings_model::{Metric, Network, Scenario};
+use hustings_model::{Metric, Network, Protocol, Scenario};
 
 use crate::exact::Exact;
+use crate::support::unseen_delay_ms;
 use crate::{Measure, Totals};
 
 /// No scenario ends before this many trials.
@@ -19,46 +20,50 @@ fn next_check(trials: u64) -> u64 {
 }
 
 /// The trials that a scenario should have next, given those it has, the least it must have, and whether it is precise.
-pub fn next_target<E>(done: u64, at_least: u64, is_precise: impl FnOnce() -> Result<bool, E>) -> Result<u64, E> {
+pub fn next_target(done: u64, at_least: u64, is_precise: bool) -> u64 {
     if done < at_least {
-        return Ok(at_least);
+        return at_least;
     }
     let is_check = done >= FIRST_CHECK && (done == at_least || done == next_check(done));
     if !is_check {
-        return Ok(next_check(done));
+        return next_check(done);
     }
-    Ok(if is_precise()? { done } else { next_check(done + 1) })
+    if is_precise { done } else { next_check(done + 1) }
 }
 
-/// Whether the interval reaches no further from the mean than this share of it, on average over its two ends.
-pub fn is_within(share: f64, measure: &Measure) -> bool {
-    let (Some(estimate), Some((low, high))) = (measure.estimate, measure.interval) else { return false };
-    high - low <= 2.0 * share * estimate.mean
-}
-
-/// Whether more trials are of no use: the metric is known closely enough, is undefined, or does not vary.
-pub fn is_precise(share: f64, metric: Metric, scenario: &Scenario, totals: &Totals, confidence: f64) -> bool {
-    let network = Network::of(scenario);
-    let measure = Measure::of(metric, scenario, &network, totals, confidence);
+/// Whether more trials are of no use: the metric is known closely enough, or is undefined.
+pub fn is_precise(share: f64, measure: &Measure) -> bool {
     let Some(estimate) = measure.estimate else { return true };
-    if estimate.trials < FEWEST_VALUES {
-        return false;
+    // A value that never varied may rest on an event that is yet to be seen, unless theory confirms it.
+    let is_confirmed = |exact: f64| (exact - estimate.mean).abs() <= (share * exact).max(1e-15);
+    if estimate.min == estimate.max && measure.exact.is_some_and(is_confirmed) {
+        return true;
     }
-    if estimate.min == estimate.max && !measure.is_open_ended() {
-        // It counts as constant, unless theory knows of an event that is yet to be seen.
-        let is_off = |exact: f64| (exact - estimate.mean).abs() > (share * exact).max(1e-15);
-        return !Exact::of(scenario, &network).mean(metric).is_some_and(is_off);
+    estimate.trials >= FEWEST_VALUES && excess(share, measure) <= 1.0
+}
+
+/// How many times wider the interval is than it should be. Its half-width should be this share of the mean.
+pub fn excess(share: f64, measure: &Measure) -> f64 {
+    let (Some(estimate), Some((low, high))) = (measure.estimate, measure.interval) else { return f64::INFINITY };
+    if high == low { 0.0 } else { (high - low) / (2.0 * share * estimate.mean) }
+}
+
+/// The watched metric. Its exact value takes long to find, so it is there only if the trials did not vary.
+pub fn watched(metric: Metric, scenario: &Scenario, totals: &Totals, confidence: f64) -> Measure {
+    let network = Network::of(scenario);
+    let mut measure = Measure::of(metric, scenario, &network, totals, confidence);
+    if let Some(estimate) = measure.estimate.filter(|estimate| estimate.min == estimate.max) {
+        // In a rotation whose timers hold, nothing rare is left to happen.
+        let rotates = scenario.protocol().is_some_and(Protocol::has_views);
+        let is_settled = rotates && unseen_delay_ms(scenario, &network) == 0.0;
+        measure.exact = if is_settled { Some(estimate.mean) } else { Exact::of(scenario, &network).mean(metric) };
     }
-    is_within(share, &measure)
+    measure
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
-    fn target(done: u64, at_least: u64, is_precise: bool) -> u64 {
-        next_target::<()>(done, at_least, || Ok(is_precise)).unwrap()
-    }
+    use super::next_target as target;
 
     #[test]
     fn a_scenario_is_judged_only_at_the_checks_and_at_what_it_inherited() {

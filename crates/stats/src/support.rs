@@ -1,6 +1,7 @@
 //! What the model says of a metric before any trial is run: whether it can vary at all, and by what steps.
 
 use hustings_model::rule::RuleKind;
+use hustings_model::timing::Timing;
 use hustings_model::{Key, Links, Metric, Network, Protocol, Role, Scenario};
 
 /// The values that a quantity can take in one trial. None is below zero.
@@ -64,6 +65,23 @@ impl Support {
             event: Some(if scenario.rounds_are_independent() { 1.0 } else { rounds }),
         }
     }
+}
+
+/// How far one rare mishap could move a trial's mean time per block: two timers that run out, and an outage to wait for.
+///
+/// It is 0 where no timer can run out under a live leader.
+pub fn unseen_delay_ms(scenario: &Scenario, network: &Network) -> f64 {
+    let Some(protocol) = scenario.protocol() else { return 0.0 };
+    let is_sound = !scenario.drops_messages() && scenario.rule().kind == RuleKind::Native;
+    // Clique has no timer that ends a view.
+    if is_sound && (protocol == Protocol::Clique || Timing::new(scenario, network, protocol).timers_hold(network)) {
+        return 0.0;
+    }
+    let timer_ms = match protocol {
+        Protocol::Raft => network.laws[0].at_score(0.0),
+        _ => scenario.real(Key::ViewTimeoutMs),
+    };
+    2.0 * (timer_ms + scenario.real(Key::OutageMs)) / f64::from(scenario.rounds())
 }
 
 /// Whether the node can never lead.

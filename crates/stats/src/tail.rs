@@ -26,22 +26,24 @@ pub fn has_heavy_tail(block_ms: &Histogram, period_ms: f64, first_timer_ms: f64)
             outlasting[..depths].iter_mut().for_each(|blocks| *blocks += count as f64);
         }
     }
-    let mut went_on = 0.0;
+    // From the deepest up: the later views that were tried at this depth or below, and those of them that failed.
+    let mut failed = 0.0;
     let mut share = 0.0;
-    let mut was_clear = false;
+    let mut deeper_was_decisive = false;
     for blocks in outlasting.into_iter().rev() {
-        let tries = went_on + blocks;
-        share = went_on / tries;
+        let tried = failed + blocks;
+        share = failed / tried;
         // Chernoff's bound on the chance of a share this far from the critical one.
-        let is_clear = (-tries * divergence(share, CRITICAL_SHARE)).exp() < DOUBT;
-        if is_clear && (share < CRITICAL_SHARE || was_clear) {
+        let is_decisive = (-tried * divergence(share, CRITICAL_SHARE)).exp() < DOUBT;
+        if is_decisive && (share < CRITICAL_SHARE || deeper_was_decisive) {
             return share > CRITICAL_SHARE;
         }
-        was_clear = is_clear;
-        went_on = tries;
+        deeper_was_decisive = is_decisive;
+        // Each view that was tried here follows one that failed a step higher.
+        failed = tried;
     }
     // Just past the critical share an interval still covers well, so a share within chance of it passes.
-    let error = (CRITICAL_SHARE * (1.0 - CRITICAL_SHARE) / went_on).sqrt();
+    let error = (CRITICAL_SHARE * (1.0 - CRITICAL_SHARE) / failed).sqrt();
     share > CRITICAL_SHARE + 2.0 * error
 }
 

@@ -8,6 +8,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::manifest::{Manifest, manifest_path};
 use crate::{Error, Plan, disk};
 
+const NO_MANIFEST: u64 = 0;
+
 /// A folder that holds a run, and the plan that it follows.
 #[derive(Debug, Clone)]
 pub struct Folder {
@@ -44,6 +46,15 @@ impl Folder {
     /// The folder as it would be with this plan. Nothing is written.
     pub(crate) fn following(path: &Path, plan: Plan) -> Self {
         Self { path: path.to_owned(), fingerprint: xxh3_64(Manifest::text_of(&plan).as_bytes()), plan }
+    }
+
+    /// The folder with a plan that no manifest holds, such as one that stands in for a damaged one.
+    pub(crate) fn without_manifest(path: &Path, plan: Plan) -> Self {
+        Self { path: path.to_owned(), plan, fingerprint: NO_MANIFEST }
+    }
+
+    pub(crate) fn has_manifest(&self) -> bool {
+        self.fingerprint != NO_MANIFEST
     }
 
     pub(crate) fn state(&self) -> PathBuf {

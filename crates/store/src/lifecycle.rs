@@ -54,7 +54,7 @@ pub fn prepare(path: &Path, plan: Plan, fresh: bool, note: Note) -> Result<Folde
     let folder = raised_to_hold(path, plan, &[&stored])?;
     if folder.plan.study.cases.iter().zip(asked).any(|(case, asked)| case.trials > asked) {
         note(&format!(
-            "{} holds more trials than were asked for. They all stay; --fresh would start over",
+            "{} holds more trials than were asked for. Its tables count them from trial 0 up to the first gap; --fresh would start over",
             path.display()
         ));
     }
@@ -105,14 +105,18 @@ fn joint_plan(folders: &[&Folder]) -> Result<Folder, Error> {
 fn raised_to_hold(path: &Path, mut plan: Plan, folders: &[&Folder]) -> Result<Folder, Error> {
     let asks_the_same = folders.iter().all(|folder| folder.plan.study.asks_the_same_as(&plan.study));
     for folder in folders {
-        plan.keep = plan.keep.max(folder.plan.keep);
+        // Rows for a part of the trials would not agree with the tables, so those of a smaller run stay where they are.
+        let asked = |plan: &Plan| plan.study.cases.iter().map(|case| case.trials).sum::<u64>();
+        if folder.path == path || asked(&folder.plan) >= asked(&plan) {
+            plan.keep = plan.keep.max(folder.plan.keep);
+        }
         if asks_the_same {
             let cases = &folder.plan.study.cases;
             let inherited: Vec<_> = plan.cases_in(&folder.plan).into_iter().map(|case| cases[case].at_least).collect();
             plan.study.hold_at_least(&inherited);
         }
     }
-    let mut folder = Folder { path: path.to_owned(), plan, fingerprint: 0 };
+    let mut folder = Folder::without_manifest(path, plan);
     // Shards of one plan need not read each other's work, and must not let it change how they share out the trials.
     if !asks_the_same {
         let others: Vec<&PathBuf> = folders.iter().map(|folder| &folder.path).filter(|other| *other != path).collect();
@@ -187,7 +191,7 @@ fn from_study_file(wanted: &Folder) -> Option<Folder> {
     let engines = study.cases.iter().map(engine_of).collect();
     let keep = kept::list(&wanted.path).ok()?.iter().map(|file| file.keep).max().unwrap_or_default();
     let plan = Plan { study, engines, keep, stream_version: wanted.plan.stream_version };
-    Some(Folder { path: wanted.path.clone(), plan, fingerprint: 0 })
+    Some(Folder::without_manifest(&wanted.path, plan))
 }
 
 /// Of several processes that begin at once, one writes the manifest and the others are held to it.
@@ -206,8 +210,7 @@ fn begin(folder: &Folder) -> std::io::Result<()> {
 /// Makes the folder follow a new plan. What was made from the old one goes first, so a kill leaves nothing stale.
 fn change_plan(stored: Folder, plan: Plan) -> Result<Folder, Error> {
     let manifest = Manifest::text_of(&plan);
-    let is_intact = stored.fingerprint != 0;
-    if is_intact && manifest == Manifest::text_of(&stored.plan) {
+    if stored.has_manifest() && manifest == Manifest::text_of(&stored.plan) {
         return keep_plan(Folder { plan, ..stored });
     }
     let folder = Folder::following(&stored.path, plan);

@@ -43,6 +43,8 @@ pub struct Missing {
     pub totals: Vec<Trials>,
     /// Those whose totals are stored and whose kept rows are not.
     pub rows: Vec<Trials>,
+    /// Under `precision`: about how many more will follow these.
+    pub expected_later: u64,
 }
 
 impl Missing {
@@ -51,8 +53,14 @@ impl Missing {
     }
 
     pub fn within(&self, trials: &[Trials]) -> Self {
-        Self { totals: ranges::common(&self.totals, trials), rows: ranges::common(&self.rows, trials) }
+        Self { totals: ranges::common(&self.totals, trials), rows: ranges::common(&self.rows, trials), ..*self }
     }
+}
+
+/// The trials that a case should have next, and about how many it will end with.
+struct Target {
+    next: u64,
+    expected: u64,
 }
 
 /// An index of a folder's checkpoints and kept trials, as they stood when it was made.
@@ -230,10 +238,15 @@ impl Work<'_> {
     fn missing_of(&self, case: usize) -> Result<Missing, Error> {
         let plan = &self.folder.plan;
         let unbroken = self.unbroken_from(case, 0);
-        let wanted = 0..self.target(case, unbroken)?.max(unbroken);
+        let target = self.target(case, unbroken)?;
+        let wanted = 0..target.next.max(unbroken);
         let wanted = std::slice::from_ref(&wanted);
         let stored: Vec<_> = self.pieces[case].iter().map(|piece| piece.trials.clone()).collect();
-        let mut missing = Missing { totals: ranges::without(wanted, &stored), rows: Vec::new() };
+        let mut missing = Missing {
+            totals: ranges::without(wanted, &stored),
+            rows: Vec::new(),
+            expected_later: target.expected.saturating_sub(target.next),
+        };
         if plan.keep != Keep::Totals {
             let kept: Vec<_> = self.rows_of(case, plan.keep).iter().map(|file| file.trials.clone()).collect();
             missing.rows = ranges::without(&ranges::common(wanted, &self.done(case)), &kept);
@@ -242,13 +255,18 @@ impl Work<'_> {
     }
 
     /// The trials that the plan asks of a case, as far as the first `done` can tell.
-    fn target(&self, case: usize, done: u64) -> Result<u64, Error> {
+    fn target(&self, case: usize, done: u64) -> Result<Target, Error> {
         let study = &self.folder.plan.study;
         let asked = &study.cases[case];
-        let Some((share, metric)) = study.precision.filter(|_| done < asked.trials) else { return Ok(asked.trials) };
-        let is_precise =
-            || Ok(stopping::is_precise(share, metric, &asked.scenario, &self.totals(case)?, study.confidence));
-        Ok(stopping::next_target::<Error>(done, asked.at_least, is_precise)?.min(asked.trials))
+        let Some((share, metric)) = study.precision.filter(|_| done < asked.trials) else {
+            return Ok(Target { next: asked.trials, expected: asked.trials });
+        };
+        let measure = stopping::watched(metric, &asked.scenario, &self.totals(case)?, study.confidence);
+        let next = stopping::next_target(done, asked.at_least, stopping::is_precise(share, &measure));
+        // An interval narrows with the square root of the trials.
+        let needed = done as f64 * stopping::excess(share, &measure).powi(2);
+        let expected = if next == done { done } else { needed as u64 };
+        Ok(Target { next: next.min(asked.trials), expected: expected.min(asked.trials) })
     }
 
     /// Reads every kept file, and counts those that fail their checksum as damaged.
@@ -307,7 +325,10 @@ impl Work<'_> {
                 }
             }
             for case in source.plan.cases() {
-                for file in work.rows[case].iter().filter(|file| !known_rows.contains(&file.name())) {
+                for file in work.rows[case]
+                    .iter()
+                    .filter(|file| file.keep <= self.folder.plan.keep && !known_rows.contains(&file.name()))
+                {
                     match file.read(source.plan.stream(case))? {
                         Some(rows) => {
                             disk::write_through(&self.folder.state(), &file.copied_to(&self.folder.path).path(), &rows)?

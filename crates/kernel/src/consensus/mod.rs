@@ -12,7 +12,6 @@ mod raft;
 mod tendermint;
 mod three_phase;
 mod transport;
-mod waits;
 
 use fearless_simd::prelude::*;
 use hustings_model::engine::{Job, Pulse, Stopped};
