@@ -8,14 +8,19 @@ use proptest::sample::select;
 
 use crate::support::*;
 
+/// The files that the scenarios of these tests name.
+pub fn write_inputs(desk: &Desk) {
+    desk.write("stakes.csv", "name,stake,mean_ms\na,9,40\nb,1,45\nc,3,50\nd,3,50\ne,5,80\nf,2,50\ng,4,55\n");
+    desk.write("delays.txt", "0\n10\n20\n20\n35.5\n60\n140\n");
+    desk.write("regions.csv", ",x,y,z\nx,2,80,150\ny,90,4,60\nz,140,70,1\n");
+}
+
 /// The keys that apply, out of one choice from each list.
 pub fn scenarios(
     choices: &'static [&'static [&'static str]],
     desk: &Desk,
 ) -> impl Strategy<Value = (String, Scenario)> + use<> {
-    desk.write("stakes.csv", "name,stake,mean_ms\na,9,40\nb,1,45\nc,3,50\nd,3,50\ne,5,80\nf,2,50\ng,4,55\n");
-    desk.write("delays.txt", "0\n10\n20\n20\n35.5\n60\n140\n");
-    desk.write("regions.csv", ",x,y,z\nx,2,80,150\ny,90,4,60\nz,140,70,1\n");
+    write_inputs(desk);
     let folder = desk.path("").display().to_string();
     let picks: Vec<_> = choices.iter().map(|choices| select(*choices)).collect();
     picks.prop_map(move |picks| {

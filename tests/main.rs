@@ -8,6 +8,7 @@ mod input;
 mod intervals;
 mod long_runs;
 mod manual;
+mod pins;
 mod protocol_engines;
 mod protocols;
 mod report;
