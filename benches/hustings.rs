@@ -4,9 +4,9 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use hustings::{Draft, Engine, Keep, Key, Scenario, SimdLevel, Study};
-use hustings_model::engine::Job;
-use hustings_model::{Block, Network};
+use hustings::{Draft, Engine, Keep, Key, KeyedScenario, Options, Registry, SimdLevel, Study};
+use hustings_model::engine::{Job, Streams};
+use hustings_model::{Network, TrialResults};
 use hustings_stats::Totals;
 use hustings_store::{Plan, lifecycle};
 
@@ -19,10 +19,21 @@ fn study(keys: &str) -> Study {
     draft.resolve().unwrap()
 }
 
-fn simulate(scenario: &Scenario, network: &Network, engine: Engine, simd: SimdLevel, trials: u64, block: &mut Block) {
+fn job<'a>(scenario: &'a KeyedScenario, network: &'a Network, trials: u64) -> Job<'a> {
+    Job { scenario, network, streams: Streams::new(1, scenario.id()), trials: 0..trials }
+}
+
+fn simulate(
+    scenario: &KeyedScenario,
+    network: &Network,
+    engine: Engine,
+    simd: SimdLevel,
+    trials: u64,
+    block: &mut TrialResults,
+) {
     block.reset(scenario, network, false);
-    hustings_runner::simulate(&Job { scenario, network, seed: 1, trials: 0..trials }, engine, simd, block, &mut ())
-        .unwrap();
+    let options = Options { simd, ..Options::default() };
+    hustings_runner::simulate(&job(scenario, network, trials), engine, &options, block, &mut ()).unwrap();
 }
 
 fn measure(criterion: &mut Criterion, group: &str, name: &str, rounds: u64, mut work: impl FnMut()) {
@@ -32,7 +43,7 @@ fn measure(criterion: &mut Criterion, group: &str, name: &str, rounds: u64, mut 
 }
 
 fn engine(criterion: &mut Criterion, (group, name): (&str, &str), keys: &str, engine: Engine, simd: SimdLevel) {
-    let (scenario, mut block) = (study(keys).cases.remove(0).scenario, Block::default());
+    let (scenario, mut block) = (study(keys).cases.remove(0).scenario, TrialResults::default());
     let network = Network::of(&scenario);
     if engine == Engine::Kernel && hustings_kernel::obstacle(&scenario).is_some() {
         return;
@@ -41,7 +52,7 @@ fn engine(criterion: &mut Criterion, (group, name): (&str, &str), keys: &str, en
     let (least, started) = (if engine == Engine::Kernel { 16 } else { 1 }, Instant::now());
     simulate(&scenario, &network, engine, simd, least, &mut block);
     let trials = least * (1e-3 / started.elapsed().as_secs_f64()).ceil() as u64;
-    measure(criterion, group, name, trials * u64::from(scenario.rounds()), || {
+    measure(criterion, group, name, trials * u64::from(scenario.rounds), || {
         simulate(&scenario, &network, engine, simd, trials, &mut block)
     });
 }
@@ -60,7 +71,8 @@ fn both(criterion: &mut Criterion, group: &str, keys: &str, shorter: &str) {
 
 fn levels(criterion: &mut Criterion) {
     let scenario = study("").cases.remove(0).scenario;
-    let job = Job { scenario: &scenario, network: &Network::of(&scenario), seed: 1, trials: 0..1024 };
+    let network = Network::of(&scenario);
+    let job = job(&scenario, &network, 1024);
     for level in SimdLevel::available() {
         measure(criterion, "levels", &format!("the generator alone on {}", level.name()), 1024 * 200, || {
             black_box(hustings_kernel::draw_only(&job, level, 2000));
@@ -121,15 +133,15 @@ fn keys(criterion: &mut Criterion) {
 }
 
 fn protocols(criterion: &mut Criterion) {
-    for protocol in hustings_model::Protocol::ALL {
+    for protocol in Registry::default().protocols() {
         for (nodes, shorter) in [(10, ""), (100, "rounds=20")] {
-            both(criterion, "protocols", &format!("protocol={} nodes={nodes}", protocol.name()), shorter);
+            both(criterion, "protocols", &format!("protocol={} nodes={nodes}", protocol.info.name), shorter);
         }
     }
 }
 
 fn output(criterion: &mut Criterion) {
-    let (study, mut block, trials) = (study(""), Block::default(), 1 << 15);
+    let (study, mut block, trials) = (study(""), TrialResults::default(), 1 << 15);
     let scenario = study.cases[0].scenario.clone();
     simulate(&scenario, &Network::of(&scenario), Engine::Kernel, SimdLevel::default(), trials, &mut block);
     measure(criterion, "output", "totals on one core", 200 * trials, || drop(black_box(Totals::of(&block))));
@@ -138,7 +150,7 @@ fn output(criterion: &mut Criterion) {
         lifecycle::prepare(place.path(), Plan::new(study, vec![Engine::Kernel], Keep::Trials), false, &mut |_| ())
             .unwrap();
     measure(criterion, "output", "kept trials as Parquet on one core", 200 * trials, || {
-        folder.write_rows(0, &(0..trials), &block, scenario.metrics()).unwrap()
+        folder.write_rows(0, &(0..trials), &block, &scenario.metrics()).unwrap()
     });
 }
 

@@ -1,7 +1,7 @@
 //! The kernel against the reference engine, and against itself at every SIMD level.
 
-use hustings::{Engine, Metric, Scenario, SimdLevel};
-use hustings_model::Block;
+use hustings::{Engine, KeyedScenario, Metric, SimdLevel};
+use hustings_model::TrialResults;
 use hustings_stats::Series;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -19,7 +19,7 @@ pub fn write_inputs(desk: &Desk) {
 pub fn scenarios(
     choices: &'static [&'static [&'static str]],
     desk: &Desk,
-) -> impl Strategy<Value = (String, Scenario)> + use<> {
+) -> impl Strategy<Value = (String, KeyedScenario)> + use<> {
     write_inputs(desk);
     let folder = desk.path("").display().to_string();
     let picks: Vec<_> = choices.iter().map(|choices| select(*choices)).collect();
@@ -102,12 +102,12 @@ fn assert_same_mean(what: &str, samples: [Vec<f64>; 2]) {
 }
 
 /// Every metric's mean, its spread and how often it is defined, and each node's wins. Returns each engine's trials.
-pub fn assert_agreement(keys: &str, scenario: &Scenario, trials: u64) -> [Block; 2] {
+pub fn assert_agreement(keys: &str, scenario: &KeyedScenario, trials: u64) -> [TrialResults; 2] {
     let blocks = [simulate(scenario, Engine::Kernel, 4 * trials), simulate(scenario, Engine::Reference, trials)];
-    let compare = |what: &str, values: &dyn Fn(&Block) -> Vec<f64>| {
+    let compare = |what: &str, values: &dyn Fn(&TrialResults) -> Vec<f64>| {
         assert_same_mean(&format!("{keys}: {what}"), blocks.each_ref().map(values))
     };
-    for &metric in scenario.metrics() {
+    for metric in scenario.metrics() {
         compare(metric.name(), &|block| block.column(metric).to_vec());
         compare(&format!("defined {metric}"), &|block| {
             block.column(metric).iter().map(|value| f64::from(!value.is_nan())).collect()
@@ -129,12 +129,12 @@ pub fn assert_agreement(keys: &str, scenario: &Scenario, trials: u64) -> [Block;
     blocks
 }
 
-pub fn runs_on_kernel(scenario: &Scenario) -> bool {
+pub fn runs_on_kernel(scenario: &KeyedScenario) -> bool {
     hustings_kernel::obstacle(scenario).is_none()
 }
 
 /// A trial is the same at every level, whichever trials are run with it, and past index 2^32 too.
-pub fn assert_reproducible(keys: &str, scenario: &Scenario) {
+pub fn assert_reproducible(keys: &str, scenario: &KeyedScenario) {
     let first = (1 << 33) - 21;
     let whole = simulate_at(scenario, Engine::Kernel, SimdLevel::default(), 5, first..first + 50);
     for level in SimdLevel::available() {

@@ -1,18 +1,18 @@
 //! The kernel and the exact laws against figures computed apart, by SciPy quadrature and rational arithmetic.
 
-use hustings::{Engine, Metric, Scenario};
-use hustings_model::{Block, Network};
+use hustings::{Engine, KeyedScenario, Metric};
+use hustings_model::{Network, TrialResults};
 use hustings_stats::exact::{Exact, ln_ballot_chance};
 use hustings_stats::{Support, Totals};
 
 use crate::support::*;
 
-fn exact(scenario: &Scenario) -> Exact {
+fn exact(scenario: &KeyedScenario) -> Exact {
     Exact::of(scenario, &Network::of(scenario))
 }
 
 #[track_caller]
-fn check(scenario: &Scenario, block: &Block, metric: Metric, expected: f64, digits: i32) {
+fn check(scenario: &KeyedScenario, block: &TrialResults, metric: Metric, expected: f64, digits: i32) {
     let slack = expected * 10f64.powi(1 - digits);
     assert_mean(block, metric, expected, slack);
     let found = exact(scenario).mean(metric).unwrap();
@@ -199,7 +199,7 @@ fn no_node_is_favoured_for_its_index() {
     ] {
         for (engine, trials) in [(Engine::Kernel, trials), (Engine::Reference, trials / 20)] {
             let wins: Vec<_> =
-                simulate(&scenario(keys), engine, trials).wins.iter().map(|wins| wins.0 as f64).collect();
+                simulate(&scenario(keys), engine, trials).wins.iter().map(|wins| wins.sum as f64).collect();
             let (nodes, rounds) = (wins.len() as f64, wins.iter().sum::<f64>());
             let drift = wins.iter().zip(0..).map(|(wins, node)| wins * f64::from(node)).sum::<f64>() / rounds
                 - (nodes - 1.0) / 2.0;

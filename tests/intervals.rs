@@ -1,6 +1,6 @@
 //! Intervals keep the promises that their levels make.
 
-use hustings::{Engine, Metric, Results, Scenario, SimdLevel};
+use hustings::{Engine, KeyedScenario, Metric, Results, SimdLevel};
 use hustings_model::Network;
 use hustings_stats::exact::Exact;
 use hustings_stats::{Series, Support};
@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use crate::support::*;
 
 /// The share of 10,000 seeds whose 95% interval holds the exact mean.
-fn coverage(scenario: &Scenario, metric: Metric, trials: u64) -> f64 {
+fn coverage(scenario: &KeyedScenario, metric: Metric, trials: u64) -> f64 {
     let exact = Exact::of(scenario, &Network::of(scenario)).mean(metric).unwrap();
     let covers = |seed: &u64| {
         let block = simulate_at(scenario, Engine::Kernel, SimdLevel::default(), *seed, 0..trials);

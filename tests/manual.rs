@@ -45,7 +45,7 @@ fn every_key_rule_and_metric_is_described() {
         .iter()
         .map(|key| key.name())
         .chain(Metric::NAMES.iter().copied())
-        .chain(hustings_study::RULES.iter().map(|rule| rule.name));
+        .chain(hustings::Registry::default().catalog().rule_names());
     names.for_each(|name| assert!(text.contains(&format!("`{name}`")), "{name}"));
-    assert!(page("docs/extending.md").contains(&page("crates/reference/src/rules/second_fastest.rs")));
+    assert!(page("docs/extending.md").contains(&page("examples/outside/src/second_fastest.rs")));
 }

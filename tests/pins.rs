@@ -21,7 +21,7 @@ const TRIALS: u64 = 70;
 fn hash(keys: &str, engine: Engine) -> u64 {
     let scenario = scenario(keys);
     let results = simulate(&scenario, engine, TRIALS);
-    let mut metrics: Vec<Metric> = scenario.metrics().to_vec();
+    let mut metrics: Vec<Metric> = scenario.metrics();
     metrics.sort_by_key(|metric| metric.name());
     let mut hasher = Xxh3::new();
     for metric in metrics {

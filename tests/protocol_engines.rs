@@ -1,6 +1,6 @@
 //! Under a protocol, the choice of engine changes no answer.
 
-use hustings::{Engine, Metric, Scenario, SimdLevel};
+use hustings::{Engine, KeyedScenario, Metric, SimdLevel};
 use hustings_stats::Totals;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
@@ -42,7 +42,7 @@ const NETWORKS: &[&[&str]] = &[
 ];
 
 /// The scenario with the shortest timer, to a thousandth, for which `auto` takes the kernel. Nothing if it never does.
-fn at_the_kernels_edge(keys: &str) -> Option<(String, Scenario)> {
+fn at_the_kernels_edge(keys: &str) -> Option<(String, KeyedScenario)> {
     let timer = if keys.contains("raft") { "mean_ms" } else { "view_timeout_ms" };
     let with_timer = |ms: f64| format!("{keys} {timer}={ms}");
     let is_taken =
@@ -62,7 +62,7 @@ fn at_the_kernels_edge(keys: &str) -> Option<(String, Scenario)> {
     Some((with_timer(taken), scenario(&with_timer(taken))))
 }
 
-fn edge_scenarios(desk: &Desk, count: usize) -> Vec<(String, Scenario)> {
+fn edge_scenarios(desk: &Desk, count: usize) -> Vec<(String, KeyedScenario)> {
     let strategy = scenarios(NETWORKS, desk);
     let mut runner = TestRunner::new(seeded(1));
     let folder = desk.path("").display().to_string();
@@ -103,11 +103,11 @@ struct Gap {
 }
 
 /// Adds batches of trials until the times are known closely enough, and then compares every mean.
-fn closest_look(keys: &str, scenario: &Scenario) -> Vec<Gap> {
+fn closest_look(keys: &str, scenario: &KeyedScenario) -> Vec<Gap> {
     let times = [Metric::CommitMs, Metric::BlockMs];
     let mut totals = [Totals::default(), Totals::default()];
     let estimates = |totals: &[Totals; 2], metric: Metric| {
-        let [kernel, reference] = totals.each_ref().map(|totals| totals.metrics[metric as usize].estimate());
+        let [kernel, reference] = totals.each_ref().map(|totals| totals.metrics[&metric].estimate());
         let (kernel, reference) = kernel.zip(reference)?;
         Some((kernel.mean - reference.mean, reference.mean, kernel.se()?.hypot(reference.se()?)))
     };
@@ -125,7 +125,7 @@ fn closest_look(keys: &str, scenario: &Scenario) -> Vec<Gap> {
     }
     println!("{keys}: {} trials by messages", totals[1].trials);
     let mut gaps = Vec::new();
-    for &metric in scenario.metrics() {
+    for metric in scenario.metrics() {
         let Some((gap, mean, error)) = estimates(&totals, metric) else { continue };
         // An event too rare for the reference engine to have seen has no standard error there.
         let error = error.max(2e-7 * mean).max(if metric.is_rate() { 1.0 / totals[1].trials as f64 } else { 0.0 });

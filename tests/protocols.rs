@@ -1,7 +1,7 @@
 //! The protocols against published figures, their known behaviour, and each other's engine.
 
 use hustings::{Engine, Metric, SimdLevel};
-use hustings_model::Block;
+use hustings_model::TrialResults;
 use rayon::prelude::*;
 
 use crate::engines::runs_on_kernel;
@@ -10,7 +10,7 @@ use crate::support::*;
 const BFT: [&str; 7] = ["qbft", "ibft2", "ibft1", "pbft", "hotstuff", "chained-hotstuff", "tendermint"];
 
 /// A block from each engine that can run the scenario.
-fn blocks(keys: &str, trials: u64) -> Vec<Block> {
+fn blocks(keys: &str, trials: u64) -> Vec<TrialResults> {
     let scenario = scenario(keys);
     [Engine::Reference]
         .into_iter()
@@ -19,11 +19,11 @@ fn blocks(keys: &str, trials: u64) -> Vec<Block> {
         .collect()
 }
 
-fn steady(keys: &str) -> Vec<Block> {
+fn steady(keys: &str) -> Vec<TrialResults> {
     blocks(&format!("link_distribution=constant link_mean_ms=10 {keys}"), 2)
 }
 
-fn wins(block: &Block) -> &[i32] {
+fn wins(block: &TrialResults) -> &[i32] {
     &block.counts.as_ref().unwrap()[..block.wins.len()]
 }
 
@@ -250,7 +250,7 @@ fn a_protocol_run_names_its_engines_and_shards_like_any_other() {
     desk.assert_same_tables("whole", "shards");
     let engines = desk.json("show whole --where protocol=qbft --metric views");
     assert_eq!([&engines[0]["engine"], &engines[1]["engine"]], ["kernel", "reference"]);
-    assert!(desk.exits(2, "run --protocol clique --engine kernel").1.contains("Clique's forks need its messages"));
+    assert!(desk.exits(2, "run --protocol clique --engine kernel").1.contains("depends on the order of its messages"));
     for (place, row) in engines.as_array().unwrap().iter().enumerate() {
         let trace = desk.ok(&format!("trace whole --scenario {} --trial 3", row["scenario_id"].as_str().unwrap()));
         assert_eq!((trace.matches("committed").count(), trace.contains("Prepare(")), (20, place == 1));

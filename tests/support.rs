@@ -3,9 +3,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use hustings::{Draft, Engine, Invalid, Key, Metric, Options, Results, Scenario, SimdLevel, Study};
-use hustings_model::engine::Job;
-use hustings_model::{Block, Network};
+use hustings::{Draft, Engine, Invalid, Key, KeyedScenario, Metric, Options, Results, SimdLevel, Study};
+use hustings_model::engine::{Job, Streams};
+use hustings_model::{Network, TrialResults};
 use hustings_stats::{Estimate, Series};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
@@ -30,39 +30,39 @@ pub fn study(keys: &str) -> Study {
     draft(keys).and_then(|draft| draft.resolve()).unwrap_or_else(|error| panic!("{keys}: {error}"))
 }
 
-pub fn scenario(keys: &str) -> Scenario {
+pub fn scenario(keys: &str) -> KeyedScenario {
     study(keys).cases.remove(0).scenario
 }
 
 pub fn simulate_at(
-    scenario: &Scenario,
+    scenario: &KeyedScenario,
     engine: Engine,
     simd: SimdLevel,
     seed: u64,
     trials: std::ops::Range<u64>,
-) -> Block {
-    let (network, mut block) = (Network::of(scenario), Block::default());
-    block.reset(scenario, &network, true);
-    hustings_runner::simulate(&Job { scenario, network: &network, seed, trials }, engine, simd, &mut block, &mut ())
-        .unwrap();
-    block
+) -> TrialResults {
+    let network = Network::of(scenario);
+    let mut results = TrialResults::new(scenario, &network, true);
+    let job = Job { scenario, network: &network, streams: Streams::new(seed, scenario.id()), trials };
+    hustings_runner::simulate(&job, engine, &Options { simd, ..Options::default() }, &mut results, &mut ()).unwrap();
+    results
 }
 
-pub fn simulate(scenario: &Scenario, engine: Engine, trials: u64) -> Block {
+pub fn simulate(scenario: &KeyedScenario, engine: Engine, trials: u64) -> TrialResults {
     simulate_at(scenario, engine, SimdLevel::default(), 1, 0..trials)
 }
 
-pub fn estimate(block: &Block, metric: Metric) -> Option<Estimate> {
+pub fn estimate(block: &TrialResults, metric: Metric) -> Option<Estimate> {
     Series::of(block.column(metric)).estimate()
 }
 
-pub fn mean(block: &Block, metric: Metric) -> f64 {
+pub fn mean(block: &TrialResults, metric: Metric) -> f64 {
     estimate(block, metric).unwrap().mean
 }
 
 /// Within four standard errors, and the `slack` of the expected value's last digit.
 #[track_caller]
-pub fn assert_mean(block: &Block, metric: Metric, expected: f64, slack: f64) {
+pub fn assert_mean(block: &TrialResults, metric: Metric, expected: f64, slack: f64) {
     let found = estimate(block, metric).unwrap();
     assert!(
         (found.mean - expected).abs() <= 4.0 * found.se().unwrap() + slack,
@@ -73,11 +73,10 @@ pub fn assert_mean(block: &Block, metric: Metric, expected: f64, slack: f64) {
 }
 
 /// Every bit of some trials.
-pub fn bits(block: &Block, trials: std::ops::Range<usize>) -> Vec<u64> {
+pub fn bits(block: &TrialResults, trials: std::ops::Range<usize>) -> Vec<u64> {
     block
-        .columns
-        .iter()
-        .flat_map(|column| &column[trials.clone()])
+        .metrics()
+        .flat_map(|metric| &block.column(metric)[trials.clone()])
         .map(|value| if value.is_nan() { 0 } else { value.to_bits() + 1 })
         .collect()
 }

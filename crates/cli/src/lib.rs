@@ -37,17 +37,31 @@
 //! assert!(hustings::write_report(&results)?.exists());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! A [`Registry`] holds the selection rules and protocols that a program offers. Add one of your own, and give the
+//! registry to [`cli::main`] to get the whole command line with it. docs/extending.md has an example.
 
-#[doc(hidden)]
+#[cfg(feature = "cli")]
 pub mod cli;
 
+pub use hustings_inputs::{FileKind, Genesis, Input, Log, Roster};
 pub use hustings_model::engine::Engine;
-pub use hustings_model::{Invalid, Key, Metric, Scenario};
+pub use hustings_model::limits::Bounds;
+pub use hustings_model::trace::{Event, EventKind};
+pub use hustings_model::{
+    Attack, Basis, Better, Consensus, Disruptions, Distribution, Election, Faults, Fraction, Law, LinkMeans, Links,
+    Matrix, Members, Memory, Metric, Network, Outage, PerNode, ProtocolInfo, Range, Retry, Role, Rotation, RuleInfo,
+    Samples, Scenario, ScenarioId, TimedOutage, Timeouts, Validators,
+};
+pub use hustings_reference::{Protocol, Rng, Round, Rule, Selection};
+pub use hustings_registry::{Draft, Registry};
 pub use hustings_report::{Cell, Comparison, Format, Query, Table, compare, show, summary, write_report};
 pub use hustings_runner::{
-    Audit, Ending, Finding, Observer, Options, Outcome, Progress, Shard, SimdLevel, Status, Trace, audit, merge, run,
-    status, trace,
+    Audit, Ending, Finding, Forecast, MissedTurns, Observer, Options, Outcome, Progress, Shard, SimdLevel, Status,
+    Trace, audit, forecast, merge, run, status, trace, trace_with,
 };
-pub use hustings_store::{Error, Keep, Results, ScenarioRow};
-pub use hustings_study::files::Log;
-pub use hustings_study::{Draft, Study};
+pub use hustings_stats::audit::CountTest;
+pub use hustings_stats::{Bucket, Estimate, Measure};
+pub use hustings_store::{BlockRow, Error, Folder, Keep, NodeRow, Plan, Results, ScenarioRow, StoredTable, read_table};
+pub use hustings_study::{Case, Catalog, Key, KeyedScenario, Kind, Outline, Precision, Study, Topic, Value};
+pub use hustings_text::Invalid;

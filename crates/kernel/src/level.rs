@@ -1,5 +1,7 @@
+//! The sets of vector instructions that the kernel can run on.
+
 use fearless_simd::{Level, Simd};
-use hustings_model::{Invalid, invalid, spelling};
+use hustings_text::{Invalid, invalid, spelling};
 
 /// A set of vector instructions that this processor has. Every level gives the same bits.
 #[derive(Debug, Clone, Copy)]
@@ -12,8 +14,10 @@ impl Default for SimdLevel {
 }
 
 impl SimdLevel {
+    /// As `--simd` takes them.
     pub const NAMES: [&str; 4] = ["auto", "avx512", "avx2", "baseline"];
 
+    /// The level of this name, if this processor has it.
     pub fn named(name: &str) -> Result<Self, Invalid> {
         let name = spelling::choose("SIMD level", name, Self::NAMES.map(|name| (name, name)))?;
         let best = Level::new();
@@ -36,6 +40,7 @@ impl SimdLevel {
         Self::NAMES[1..].iter().filter_map(|name| Self::named(name).ok()).collect()
     }
 
+    /// What `run.json` calls it.
     pub fn name(self) -> &'static str {
         match self.0 {
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]

@@ -12,28 +12,27 @@ mod maths;
 mod order;
 mod random;
 mod sampler;
+mod scope;
 
 use fearless_simd::dispatch;
-use hustings_model::engine::{Job, Pulse, Stopped, Watcher};
-use hustings_model::{Block, Network, Scenario};
+use hustings_model::TrialResults;
+use hustings_model::engine::{Job, Reporter, Stopped, Watcher};
 
 pub use lanes::LANES;
 pub use level::SimdLevel;
+pub use scope::obstacle;
 
-/// Why the kernel cannot run this scenario exactly, if it cannot.
-pub fn obstacle(scenario: &Scenario) -> Option<&'static str> {
-    match scenario.protocol() {
-        Some(protocol) => consensus::obstacle(scenario, &Network::of(scenario), protocol),
-        None => election::obstacle(scenario),
-    }
-}
-
-/// Appends the job's trials to the block.
-pub fn simulate(job: &Job, level: SimdLevel, block: &mut Block, watcher: &mut dyn Watcher) -> Result<(), Stopped> {
-    let pulse = &mut Pulse::new(watcher);
-    match job.scenario.protocol() {
-        Some(protocol) => dispatch!(level.0, simd => consensus::simulate(simd, job, protocol, block, pulse)),
-        None => dispatch!(level.0, simd => election::simulate(simd, job, block, pulse)),
+/// Adds the job's trials to the results. Its scenario must have no [`obstacle`].
+pub fn simulate(
+    job: &Job,
+    level: SimdLevel,
+    results: &mut TrialResults,
+    watcher: &mut dyn Watcher,
+) -> Result<(), Stopped> {
+    let reporter = &mut Reporter::new(watcher);
+    match &job.scenario.consensus {
+        Some(consensus) => dispatch!(level.0, simd => consensus::simulate(simd, job, consensus, results, reporter)),
+        None => dispatch!(level.0, simd => election::simulate(simd, job, results, reporter)),
     }
 }
 

@@ -346,7 +346,7 @@ mod tests {
     fn ranks_and_seats_match_a_sort() {
         for level in SimdLevel::available() {
             dispatch!(level.0, simd => {
-                let mut rng = Rng::new(simd, Streams::new(3, 0), 0);
+                let mut rng = Rng::new(simd, Streams::new(3, hustings_model::ScenarioId(0)), 0);
                 for (rows, ranks) in [(1, 1), (5, 2), (9, 3), (10, 4), (30, 7), (9, 9), (30, 30), (100, 20), (1000, 900)] {
                     for shape in (0..5).cycle().take(50) {
                         let keys: Vec<Ints<_>> = (0..rows).map(|_| rng.next().to_array().map(|word| shaped(word, shape)).simd_into(simd)).collect();

@@ -112,7 +112,7 @@ impl Chance {
 pub fn draw_only<S: Simd>(simd: S, job: &Job, words: u64) -> i32 {
     let mut mixed = ints(simd, 0);
     for (first, _) in groups(&job.trials) {
-        let mut rng = Rng::new(simd, job.streams(), first);
+        let mut rng = Rng::new(simd, job.streams, first);
         for _ in 0..words {
             mixed ^= rng.next();
         }
@@ -131,7 +131,7 @@ mod tests {
 
     #[test]
     fn each_lane_is_the_stream_of_rand_xoshiro() {
-        let (streams, first) = (Streams::new(7, 11), (1 << 40) + 16);
+        let (streams, first) = (Streams::new(7, hustings_model::ScenarioId(11)), (1 << 40) + 16);
         for level in SimdLevel::available() {
             let words: Vec<_> = dispatch!(level.0, simd => {
                 let mut rng = Rng::new(simd, streams, first);
@@ -150,7 +150,7 @@ mod tests {
     fn bounded_draws_have_no_bias() {
         let mut counts = [0.0f64; 3];
         dispatch!(SimdLevel::default().0, simd => {
-            let mut rng = Rng::new(simd, Streams::new(1, 1), 0);
+            let mut rng = Rng::new(simd, Streams::new(1, hustings_model::ScenarioId(1)), 0);
             (0..3000).flat_map(|_| rng.below(ints(simd, 3 << 29)).to_array()).for_each(|value| counts[value as usize % 3] += 1.0);
         });
         let error = (48_000.0f64 * 2.0 / 9.0).sqrt();
@@ -160,7 +160,7 @@ mod tests {
     #[test]
     fn a_tied_digit_is_settled_by_the_next() {
         dispatch!(SimdLevel::default().0, simd => {
-            let mut rng = Rng::new(simd, Streams::new(1, 1), 0);
+            let mut rng = Rng::new(simd, Streams::new(1, hustings_model::ScenarioId(1)), 0);
             let mut copy = rng;
             let (first, second) = (copy.next(), copy.next());
             let found = rng.happens(|place| if place == 0 { first } else { ints(simd, 0) });

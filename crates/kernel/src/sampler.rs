@@ -268,7 +268,7 @@ mod tests {
             let edges: Vec<_> = chances.iter().map(|chance| oracle.inverse_cdf(*chance) as f32).collect();
             let mut counts = vec![0.0; edges.len() + 1];
             dispatch!(SimdLevel::default().0, simd => {
-                let mut rng = Rng::new(simd, Streams::new(seed as u64, 0), 0);
+                let mut rng = Rng::new(simd, Streams::new(seed as u64, hustings_model::ScenarioId(0)), 0);
                 for _ in 0..1 << 20 {
                     for value in sampler.draw(sampler.variate, 0, rng.next()).to_array() {
                         counts[edges.partition_point(|edge| *edge < value)] += 1.0;

@@ -1,21 +1,34 @@
-//! What the two engines have in common: their inputs, their seeds and how they are watched.
+//! What the engines have in common: what they are asked for, how they are seeded and how they are watched.
+//!
+//! An engine takes a [`Job`], and adds its trials to [`TrialResults`](crate::TrialResults). It knows nothing of threads
+//! or files.
 
 use std::ops::Range;
 
+use hustings_text::{Invalid, spelling};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use crate::{Invalid, Network, Scenario, spelling};
+use crate::metric::Metric;
+use crate::network::Network;
+use crate::scenario::{Scenario, ScenarioId};
+use crate::trace::Event;
 
 /// Raised whenever any draw of either engine changes. Trials of two versions are never mixed.
 pub const STREAM_VERSION: u32 = 2;
+/// An engine reports to its watcher after this many steps of a few nanoseconds each.
+const STEPS_PER_REPORT: usize = 1 << 18;
 
+/// What simulates the trials. Both give the same law of results.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Engine {
+    /// Runs many trials side by side in vectors, where that is exact.
     Kernel,
+    /// Makes every draw, vote and message as the model describes it.
     Reference,
 }
 
 impl Engine {
+    /// As in tables and flags.
     pub fn name(self) -> &'static str {
         match self {
             Self::Kernel => "kernel",
@@ -23,29 +36,24 @@ impl Engine {
         }
     }
 
-    /// Nothing for `auto`.
+    /// The engine of this name. Nothing for `auto`.
     pub fn chosen(name: &str) -> Result<Option<Self>, Invalid> {
-        spelling::choose(
-            "engine",
-            name,
-            [None, Some(Self::Kernel), Some(Self::Reference)].map(|engine| (engine.map_or("auto", Self::name), engine)),
-        )
+        let choices = [("auto", None), ("kernel", Some(Self::Kernel)), ("reference", Some(Self::Reference))];
+        spelling::choose("engine", name, choices)
     }
 }
 
 /// A range of one scenario's trials.
 #[derive(Debug, Clone)]
 pub struct Job<'a> {
+    /// What to simulate.
     pub scenario: &'a Scenario,
+    /// Its nodes, laid out.
     pub network: &'a Network,
-    pub seed: u64,
+    /// Where its random numbers start.
+    pub streams: Streams,
+    /// Which trials, counted from 0.
     pub trials: Range<u64>,
-}
-
-impl Job<'_> {
-    pub fn streams(&self) -> Streams {
-        Streams::new(self.seed, self.scenario.id().0)
-    }
 }
 
 /// The seeds of one scenario's trials.
@@ -53,8 +61,9 @@ impl Job<'_> {
 pub struct Streams([u64; 2]);
 
 impl Streams {
-    pub fn new(seed: u64, scenario: u64) -> Self {
-        let key = xxh3_128_with_seed(&scenario.to_le_bytes(), seed);
+    /// From the study's seed, so that each scenario has streams of its own.
+    pub fn new(seed: u64, scenario: ScenarioId) -> Self {
+        let key = xxh3_128_with_seed(&scenario.0.to_le_bytes(), seed);
         Self([key as u64, (key >> 64) as u64])
     }
 
@@ -86,10 +95,11 @@ pub trait Watcher {
         false
     }
 
+    /// Takes one such event.
     fn observe(&mut self, _event: Event) {}
 
-    /// Takes the times of some blocks of the job's trials, under a protocol.
-    fn time_blocks(&mut self, _commit_ms: &[f64], _block_ms: &[f64]) {}
+    /// Takes a time of each of some blocks, such as their `commit_ms`.
+    fn time_blocks(&mut self, _metric: Metric, _times_ms: &[f64]) {}
 
     /// The trials whose blocks it has heard of so far are finished, and their results are in.
     fn end_trials(&mut self) {}
@@ -98,64 +108,31 @@ pub trait Watcher {
 /// The watcher that ignores everything.
 impl Watcher for () {}
 
-/// One step of a traced trial.
-#[derive(Debug, Clone, PartialEq, Default)]
-pub struct Event {
-    pub round: u32,
-    /// The round's ballots so far, or its views under a protocol.
-    pub ballots: u32,
-    /// Every node's timeout, if the rule drew them all; `None` for a node that cannot stand.
-    pub timeouts_ms: Vec<Option<f64>>,
-    pub pool: Vec<usize>,
-    /// The votes of each candidate in the pool, if the engine cast them.
-    pub votes: Vec<u64>,
-    pub outcome: Outcome,
-    /// Simulated time, under a protocol.
-    pub time_ms: Option<f64>,
-}
-
-#[derive(Debug, Clone, PartialEq, Default)]
-pub enum Outcome {
-    Elected {
-        leader: usize,
-        timeout_ms: f64,
-    },
-    /// Another ballot follows.
-    #[default]
-    Failed,
-    Stalled,
-    /// A view began, or a message arrived: what happened, in words.
-    Step(String),
-    Committed {
-        leader: usize,
-        commit_ms: f64,
-        block_ms: f64,
-    },
-}
-
 /// Calls a watcher after every so much work, however long a round or a trial is.
-pub struct Pulse<'a> {
+pub struct Reporter<'a> {
+    /// Who is told.
     pub watcher: &'a mut dyn Watcher,
-    work: usize,
+    steps: usize,
     rounds: u64,
 }
 
-impl<'a> Pulse<'a> {
+impl<'a> Reporter<'a> {
+    /// With no work done yet.
     pub fn new(watcher: &'a mut dyn Watcher) -> Self {
-        Self { watcher, work: 0, rounds: 0 }
+        Self { watcher, steps: 0, rounds: 0 }
     }
 
-    /// Records `work` steps of a few nanoseconds each, and the rounds that they finished.
+    /// Records steps of a few nanoseconds each, and the rounds that they finished.
     #[inline(always)]
-    pub fn spend(&mut self, work: usize, rounds: u64) -> Result<(), Stopped> {
-        self.work += work;
+    pub fn add_work(&mut self, steps: usize, rounds: u64) -> Result<(), Stopped> {
+        self.steps += steps;
         self.rounds += rounds;
-        if self.work < 1 << 18 { Ok(()) } else { self.report() }
+        if self.steps < STEPS_PER_REPORT { Ok(()) } else { self.report() }
     }
 
     #[cold]
     fn report(&mut self) -> Result<(), Stopped> {
-        self.work = 0;
+        self.steps = 0;
         self.watcher.advance(std::mem::take(&mut self.rounds))
     }
 }

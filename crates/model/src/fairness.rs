@@ -1,108 +1,140 @@
 //! The fairness metrics, for `W` trials side by side.
 //!
+//! A node's *gap* is the rounds that it led less its fair share of them. Gaps are kept multiplied by the live stake, as
+//! `wins × live stake − elected × its stake`. That is exact, so a perfect rotation scores exactly 0.
+//!
 //! The loops over trials have a fixed length and are inlined into the kernel, where they become vector code.
-//! Gaps are kept as `wins × total stake − elected × stake`, which is exact, so a perfect rotation scores exactly 0.
 
-use std::array::from_fn;
-
-use crate::Network;
+use crate::network::Network;
 
 /// Up to this many nodes, comparing all pairs in vectors beats sorting each trial.
 const PAIRWISE_NODES: usize = 40;
 
-#[derive(Debug, Default)]
-pub(crate) struct Fairness {
-    /// The live nodes and their stakes.
-    live: Vec<(usize, f64)>,
+/// A node that is not crashed.
+#[derive(Debug, Clone, Copy)]
+struct LiveNode {
+    node: usize,
     stake: f64,
-    equal: bool,
 }
 
-impl Fairness {
+/// Some nodes with the same wins for their stake, taken together.
+#[derive(Clone, Copy)]
+struct Group {
+    wins: f64,
+    stake: f64,
+}
+
+/// Each measure in each trial.
+pub struct FairnessColumns<const W: usize> {
+    pub mae: [f64; W],
+    pub mse: [f64; W],
+    pub dispersion: [f64; W],
+    pub gini: [f64; W],
+}
+
+#[derive(Debug, Default)]
+pub struct FairnessMeter {
+    live: Vec<LiveNode>,
+    live_stake: f64,
+    has_equal_stakes: bool,
+}
+
+impl FairnessMeter {
     pub fn new(network: &Network) -> Self {
-        let live = network.live().map(|node| (node, network.stakes[node] as f64)).collect();
-        Self { live, stake: network.live_stake() as f64, equal: network.has_equal_stakes() }
+        Self {
+            live: network.live().map(|node| LiveNode { node, stake: network.stakes[node] as f64 }).collect(),
+            live_stake: network.live_stake() as f64,
+            has_equal_stakes: network.has_equal_stakes(),
+        }
     }
 
-    /// MAE, MSE, dispersion and Gini.
+    /// From the rounds led by node and trial, and their sum in each trial.
     #[inline(always)]
-    pub fn measure<const W: usize>(&self, wins: &[[u32; W]], elected: &[f64; W]) -> [[f64; W]; 4] {
-        let (mut absolute, mut squared, mut weighted) = ([0.0; W], [0.0; W], [0.0; W]);
-        for &(node, stake) in &self.live {
-            let (wins, per_stake) = (floats(&wins[node]), 1.0 / stake);
+    pub fn measure<const W: usize>(&self, wins: &[[u32; W]], elected: &[f64; W]) -> FairnessColumns<W> {
+        let mut absolute_gaps = [0.0; W];
+        let mut squared_gaps = [0.0; W];
+        let mut squared_gaps_per_stake = [0.0; W];
+        for &LiveNode { node, stake } in &self.live {
+            let wins = floats(&wins[node]);
+            let per_stake = 1.0 / stake;
             for trial in 0..W {
-                let gap = wins[trial] * self.stake - elected[trial] * stake;
-                absolute[trial] += gap.abs();
-                squared[trial] += gap * gap;
-                weighted[trial] += gap * gap * per_stake;
+                let gap = wins[trial] * self.live_stake - elected[trial] * stake;
+                absolute_gaps[trial] += gap.abs();
+                squared_gaps[trial] += gap * gap;
+                squared_gaps_per_stake[trial] += gap * gap * per_stake;
             }
         }
-        let pairs =
-            if self.live.len() <= PAIRWISE_NODES { self.pairs_directly(wins) } else { self.pairs_by_sorting(wins) };
+        let pair_gaps = if self.live.len() <= PAIRWISE_NODES {
+            self.pair_gaps_directly(wins)
+        } else {
+            self.pair_gaps_by_sorting(wins)
+        };
         let nodes = self.live.len() as f64;
-        let mut measures = [[0.0; W]; 4];
+        let mut columns = FairnessColumns { mae: [0.0; W], mse: [0.0; W], dispersion: [0.0; W], gini: [0.0; W] };
         for trial in 0..W {
-            measures[0][trial] = absolute[trial] / (self.stake * nodes);
-            measures[1][trial] = squared[trial] / (self.stake * self.stake * nodes);
-            measures[2][trial] = weighted[trial] / (self.stake * elected[trial] * (nodes - 1.0));
-            measures[3][trial] = pairs[trial] / (self.stake * elected[trial]);
+            let scaled_rounds = self.live_stake * elected[trial];
+            columns.mae[trial] = absolute_gaps[trial] / (self.live_stake * nodes);
+            columns.mse[trial] = squared_gaps[trial] / (self.live_stake * self.live_stake * nodes);
+            columns.dispersion[trial] = squared_gaps_per_stake[trial] / (scaled_rounds * (nodes - 1.0));
+            columns.gini[trial] = pair_gaps[trial] / scaled_rounds;
         }
-        measures
+        columns
     }
 
-    /// The sum over pairs of |wins × the other's stake − the other's wins × stake|.
+    /// The sum over pairs of nodes of |one's wins × the other's stake − the other's wins × the one's stake|.
     #[inline(always)]
-    fn pairs_directly<const W: usize>(&self, wins: &[[u32; W]]) -> [f64; W] {
-        let mut sum = [0.0; W];
-        for (place, &(node, stake)) in self.live.iter().enumerate() {
-            let own = floats(&wins[node]);
-            for &(other, other_stake) in &self.live[..place] {
-                let others = floats(&wins[other]);
+    fn pair_gaps_directly<const W: usize>(&self, wins: &[[u32; W]]) -> [f64; W] {
+        let mut sums = [0.0; W];
+        for (place, one) in self.live.iter().enumerate() {
+            let own_wins = floats(&wins[one.node]);
+            for other in &self.live[..place] {
+                let other_wins = floats(&wins[other.node]);
                 for trial in 0..W {
-                    sum[trial] += (own[trial] * other_stake - others[trial] * stake).abs();
+                    sums[trial] += (own_wins[trial] * other.stake - other_wins[trial] * one.stake).abs();
                 }
             }
         }
-        sum
+        sums
     }
 
-    fn pairs_by_sorting<const W: usize>(&self, wins: &[[u32; W]]) -> [f64; W] {
-        // Groups of (wins, stake), in rising order of wins per stake.
-        let mut groups: Vec<(f64, f64)> = Vec::new();
-        let mut nodes_with: Vec<u32> = Vec::new();
-        from_fn(|trial| {
-            let counts = || self.live.iter().map(|&(node, stake)| (wins[node][trial], stake));
-            let most = counts().map(|(count, _)| count as usize).max().unwrap_or(0);
-            groups.clear();
-            if self.equal && most <= 4 * self.live.len() {
-                nodes_with.clear();
-                nodes_with.resize(most + 1, 0);
-                counts().for_each(|(count, _)| nodes_with[count as usize] += 1);
-                let stake = self.live[0].1;
-                groups.extend(
-                    nodes_with
-                        .iter()
-                        .zip(0u32..)
-                        .map(|(&nodes, count)| (f64::from(nodes) * f64::from(count), f64::from(nodes) * stake)),
-                );
-            } else {
-                groups.extend(counts().map(|(count, stake)| (f64::from(count), stake)));
-                groups.sort_by_cached_key(|(count, stake)| (count / stake).to_bits());
-            }
-            let (mut sum, mut wins_below, mut stake_below) = (0.0, 0.0, 0.0);
-            for (count, stake) in &groups {
-                sum += (count * stake_below - stake * wins_below).max(0.0);
-                wins_below += count;
-                stake_below += stake;
+    /// The same sum. In order of wins per stake, a node's gaps with all before it have one sign, and so add up at once.
+    fn pair_gaps_by_sorting<const W: usize>(&self, wins: &[[u32; W]]) -> [f64; W] {
+        let mut groups = Vec::new();
+        std::array::from_fn(|trial| {
+            self.sort(|node| wins[node][trial], &mut groups);
+            let mut sum = 0.0;
+            let mut before = Group { wins: 0.0, stake: 0.0 };
+            for group in &groups {
+                sum += (group.wins * before.stake - group.stake * before.wins).max(0.0);
+                before.wins += group.wins;
+                before.stake += group.stake;
             }
             sum
         })
+    }
+
+    /// Fills `groups` with the live nodes, in rising order of wins per stake.
+    fn sort(&self, wins_of: impl Fn(usize) -> u32, groups: &mut Vec<Group>) {
+        groups.clear();
+        let most = self.live.iter().map(|live| wins_of(live.node) as usize).max().unwrap_or(0);
+        if self.has_equal_stakes && most <= 4 * self.live.len() {
+            // A counting sort, with a group for each number of wins.
+            groups.resize(most + 1, Group { wins: 0.0, stake: 0.0 });
+            for live in &self.live {
+                let wins = wins_of(live.node);
+                groups[wins as usize].wins += f64::from(wins);
+                groups[wins as usize].stake += live.stake;
+            }
+        } else {
+            groups.extend(self.live.iter().map(|live| Group { wins: wins_of(live.node).into(), stake: live.stake }));
+            groups.sort_by_cached_key(|group| (group.wins / group.stake).to_bits());
+        }
     }
 }
 
 /// Counts stay below 2^31, and vector units convert signed numbers faster.
 #[inline(always)]
-pub(crate) fn floats<const W: usize>(counts: &[u32; W]) -> [f64; W] {
+pub fn floats<const W: usize>(counts: &[u32; W]) -> [f64; W] {
     let mut floats = [0.0; W];
     for trial in 0..W {
         floats[trial] = f64::from(counts[trial] as i32);
@@ -113,7 +145,7 @@ pub(crate) fn floats<const W: usize>(counts: &[u32; W]) -> [f64; W] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Role;
+    use crate::network::Role;
 
     /// The definitions as written, on both sides of every change of method.
     #[test]
@@ -127,18 +159,19 @@ mod tests {
             wins[1] = [0];
             let elected = f64::from(wins.iter().map(|count| count[0]).sum::<u32>());
             let shares = network.fair_shares();
-            let live: Vec<_> = network.live().map(|node| (f64::from(wins[node][0]), shares[node])).collect();
-            let sum =
-                |term: &dyn Fn(f64, f64) -> f64| live.iter().map(|&(count, share)| term(count, share)).sum::<f64>();
-            let size = live.len() as f64;
-            let expected = [
-                sum(&|c, s| (c - elected * s).abs()) / size,
-                sum(&|c, s| (c - elected * s).powi(2)) / size,
-                sum(&|c, s| (c - elected * s).powi(2) / (elected * s)) / (size - 1.0),
-                sum(&|c, s| sum(&|d, t| s * t * (c / s - d / t).abs())) / (2.0 * elected),
-            ];
-            for (found, expected) in Fairness::new(&network).measure(&wins, &[elected]).iter().zip(expected) {
-                assert!((found[0] / expected - 1.0).abs() < 1e-12, "{nodes} nodes: {found:?} against {expected}");
+            // Over the live nodes, each with its count c and its fair share s.
+            let sum = |term: &dyn Fn(f64, f64) -> f64| -> f64 {
+                network.live().map(|node| term(wins[node][0].into(), shares[node])).sum()
+            };
+            let live = network.live().count() as f64;
+            let found = FairnessMeter::new(&network).measure(&wins, &[elected]);
+            for ([found], expected) in [
+                (found.mae, sum(&|c, s| (c - elected * s).abs()) / live),
+                (found.mse, sum(&|c, s| (c - elected * s).powi(2)) / live),
+                (found.dispersion, sum(&|c, s| (c - elected * s).powi(2) / (elected * s)) / (live - 1.0)),
+                (found.gini, sum(&|c, s| sum(&|d, t| s * t * (c / s - d / t).abs())) / (2.0 * elected)),
+            ] {
+                assert!((found / expected - 1.0).abs() < 1e-12, "{nodes} nodes: {found} against {expected}");
             }
         }
     }

@@ -1,41 +1,35 @@
-//! What a scenario is and what a trial measures. No I/O and no randomness.
+//! What is simulated and what a trial measures, as types. There is no I/O and no randomness here.
+//!
+//! A [`Scenario`] says what to simulate. An engine takes it as a [`Job`](engine::Job), and fills [`TrialResults`] with a
+//! value of each [`Metric`] for each trial.
 
-pub mod ballot;
-mod block;
+mod consensus;
 pub mod engine;
-mod error;
 mod fairness;
-mod input;
-mod key;
 mod law;
+mod leaked;
 pub mod limits;
 mod links;
 mod metric;
 mod network;
-pub mod number;
-mod parse;
-mod priorities;
+mod per_node;
 pub mod protocol;
-pub mod reputation;
-pub mod rule;
+mod results;
+mod rule;
 mod scenario;
-pub mod spelling;
-pub mod timing;
-mod value;
-mod values;
-mod waits;
+pub mod trace;
+mod trial;
 
-pub use block::{Block, Chain, Tally};
-pub use error::Invalid;
-pub use input::{Content, FileKind, Genesis, Input, Matrix, Roster, Samples};
-pub use key::{Key, Kind, Topic};
-pub use law::{Distribution, Law, normal_cdf, round_up_to_tick};
-pub use links::Links;
-pub use metric::Metric;
-pub use network::{Network, Outage, Role};
-pub use priorities::Priorities;
-pub use protocol::Protocol;
-pub use rule::Rule;
-pub use scenario::{Scenario, ScenarioId};
-pub use value::{Fraction, Value};
-pub use values::Values;
+pub use consensus::{Consensus, Disruptions, TimedOutage};
+pub use law::{Distribution, Law, Samples, Tick, normal_cdf, round_up_to_tick};
+pub use links::{LinkMeans, Links, Matrix};
+pub use metric::{Better, Metric, Range};
+pub use network::{Network, Role};
+pub use per_node::PerNode;
+pub use protocol::ProtocolInfo;
+pub use results::{Tally, TrialResults, WinSums};
+pub use rule::{Basis, Rotation, RuleInfo};
+pub use scenario::{
+    Attack, Election, Faults, Fraction, Members, Memory, Outage, Retry, Scenario, ScenarioId, Timeouts, Validators,
+};
+pub use trial::ChainSums;

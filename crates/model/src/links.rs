@@ -1,134 +1,114 @@
-//! The links between nodes, under a protocol.
+//! How long a message takes between two nodes: its link's mean, times a random factor.
 
-use crate::spelling::fold;
-use crate::{Content, Distribution, Invalid, Key, Law, Matrix, Values, invalid, require};
+use std::sync::Arc;
 
-#[derive(Debug, Clone)]
-pub struct Links<'a> {
-    /// The law of a delay over its link's mean.
-    pub jitter: Law,
-    /// The mean of every link or, with a matrix, what its entries are multiplied by.
-    scale: f64,
-    placement: Option<(&'a Matrix, Vec<usize>)>,
+use crate::law::{Distribution, Law, Samples};
+
+/// The law of each link's delay.
+#[derive(Debug, Clone, Default)]
+pub struct Links {
+    /// The family of the law.
+    pub distribution: Distribution,
+    /// The values of an empirical one.
+    pub samples: Option<Arc<Samples>>,
+    /// Its sigma over its mean, where the family has a sigma.
+    pub sigma_ratio: f64,
+    /// Its shape, if it is a Weibull law.
+    pub shape: f64,
+    /// Its mean.
+    pub means: LinkMeans,
 }
 
-impl<'a> Links<'a> {
-    pub fn of(values: &'a Values) -> Result<Self, Invalid> {
-        let jitter = match values.samples(Key::LinkSamples) {
-            Some(samples) => Law::empirical(samples, 1.0),
-            None => Law::new(
-                Distribution::of(values, Key::LinkDistribution),
-                1.0,
-                values.real(Key::LinkSigmaRatio),
-                values.real(Key::LinkShape),
-            ),
-        };
-        let matrix = [(Key::RttMatrix, 0.5), (Key::DelayMatrix, 1.0)]
-            .into_iter()
-            .find_map(|(key, scale)| Some((values.file(key)?, scale)));
-        match matrix.map(|(input, scale)| (&input.content, &input.file_name, scale)) {
-            Some((Content::Matrix(matrix), file, scale)) => {
-                let regions = place(matrix, values).map_err(|error| error.at(file))?;
-                Ok(Self { jitter, scale, placement: Some((matrix, regions)) })
+/// The mean delay of each link.
+#[derive(Debug, Clone)]
+pub enum LinkMeans {
+    /// The same for all, in ms.
+    Common(f64),
+    /// By the regions of its two ends.
+    ByRegion {
+        /// Times between the regions.
+        matrix: Arc<Matrix>,
+        /// What they are multiplied by: ½ if they are round trips.
+        scale: f64,
+        /// By node: its row of the matrix.
+        regions: Arc<[usize]>,
+    },
+}
+
+impl Default for LinkMeans {
+    fn default() -> Self {
+        Self::Common(0.0)
+    }
+}
+
+/// Times between regions.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Matrix {
+    /// The regions' names.
+    pub labels: Vec<String>,
+    /// Row by row, from a region to each region. NaN marks a gap.
+    pub ms: Vec<f64>,
+}
+
+impl Matrix {
+    /// The time from one region to another.
+    #[inline]
+    pub fn at(&self, from: usize, to: usize) -> f64 {
+        self.ms[from * self.labels.len() + to]
+    }
+
+    /// The pairs of regions that some message travels between, given each node's region.
+    pub fn routes_in_use(&self, regions: &[usize]) -> Vec<(usize, usize)> {
+        let mut nodes_in = vec![0; self.labels.len()];
+        for &region in regions {
+            nodes_in[region] += 1;
+        }
+        let used: Vec<_> = (0..nodes_in.len()).filter(|region| nodes_in[*region] > 0).collect();
+        let mut routes = Vec::new();
+        for &from in &used {
+            for &to in &used {
+                if from != to || nodes_in[from] > 1 {
+                    routes.push((from, to));
+                }
             }
-            _ => Ok(Self { jitter, scale: values.real(Key::LinkMeanMs), placement: None }),
+        }
+        routes
+    }
+}
+
+impl Links {
+    /// The law of a delay over its link's mean.
+    pub fn jitter(&self) -> Law {
+        match &self.samples {
+            Some(samples) => Law::empirical(samples, 1.0),
+            None => Law::new(self.distribution, 1.0, self.sigma_ratio, self.shape),
         }
     }
 
+    /// The mean delay from one node to another.
     #[inline]
     pub fn mean_ms(&self, from: usize, to: usize) -> f64 {
-        self.placement
-            .as_ref()
-            .map_or(self.scale, |(matrix, regions)| self.scale * matrix.at(regions[from], regions[to]))
+        match &self.means {
+            LinkMeans::Common(mean_ms) => *mean_ms,
+            LinkMeans::ByRegion { matrix, scale, regions } => scale * matrix.at(regions[from], regions[to]),
+        }
     }
 
     /// The mean that all links share, unless a matrix sets them.
     pub fn common_mean_ms(&self) -> Option<f64> {
-        self.placement.is_none().then_some(self.scale)
-    }
-
-    /// The mean of the slowest link in use.
-    pub fn longest_mean_ms(&self) -> f64 {
-        let Some((matrix, regions)) = &self.placement else { return self.scale };
-        let longest = routes_in_use(matrix, regions).map(|(from, to)| matrix.at(from, to)).fold(0.0, f64::max);
-        self.scale * longest
-    }
-
-    /// Whether a matrix gives some link in use no delay at all.
-    pub fn has_instant_link(&self) -> bool {
-        let Some((matrix, regions)) = &self.placement else { return false };
-        routes_in_use(matrix, regions).any(|(from, to)| matrix.at(from, to) == 0.0)
-    }
-
-    /// Each node's region, if a matrix sets the links.
-    pub fn regions(&self) -> Option<Vec<&'a str>> {
-        self.placement
-            .as_ref()
-            .map(|(matrix, regions)| regions.iter().map(|region| matrix.labels[*region].as_str()).collect())
-    }
-}
-
-/// Each node's row of the matrix, once the links in use are known to have a delay.
-fn place(matrix: &Matrix, values: &Values) -> Result<Vec<usize>, Invalid> {
-    let size = matrix.labels.len();
-    let regions: Vec<_> = match values.roster().filter(|roster| !roster.regions.is_empty()) {
-        Some(roster) => {
-            let labels: Vec<_> = matrix.labels.iter().map(|label| fold(label)).collect();
-            roster.regions.iter().map(|region| find(matrix, &labels, region)).collect::<Result<_, _>>()?
+        match self.means {
+            LinkMeans::Common(mean_ms) => Some(mean_ms),
+            LinkMeans::ByRegion { .. } => None,
         }
-        None => (0..values.count(Key::Nodes) as usize).map(|node| node % size).collect(),
-    };
-    for (from, to) in routes_in_use(matrix, &regions) {
-        let ms = matrix.at(from, to);
-        let start = &matrix.labels[from];
-        let end = &matrix.labels[to];
-        require!(!ms.is_nan(), "there is no delay from `{start}` to `{end}`; fill it in, or place the nodes elsewhere");
-        require!(
-            ms > 0.0 || from == to,
-            "the delay from `{start}` to `{end}` is zero; measure it, or place the nodes elsewhere"
-        );
     }
-    Ok(regions)
-}
 
-/// The pairs of regions that some message travels between, given each node's region.
-fn routes_in_use(matrix: &Matrix, regions: &[usize]) -> impl Iterator<Item = (usize, usize)> + use<> {
-    let mut nodes_in = vec![0; matrix.labels.len()];
-    for &region in regions {
-        nodes_in[region] += 1;
-    }
-    let used: Vec<_> = (0..nodes_in.len()).filter(|region| nodes_in[*region] > 0).collect();
-    let mut routes = Vec::new();
-    for &from in &used {
-        for &to in &used {
-            if from != to || nodes_in[from] > 1 {
-                routes.push((from, to));
+    /// The mean of each kind of link in use.
+    pub fn means_in_use(&self) -> Vec<f64> {
+        match &self.means {
+            LinkMeans::Common(mean_ms) => vec![*mean_ms],
+            LinkMeans::ByRegion { matrix, scale, regions } => {
+                matrix.routes_in_use(regions).into_iter().map(|(from, to)| scale * matrix.at(from, to)).collect()
             }
         }
-    }
-    routes.into_iter()
-}
-
-/// A region is named by its whole label, or by a word of it such as `eu-west-1`.
-fn find(matrix: &Matrix, labels: &[String], region: &str) -> Result<usize, Invalid> {
-    let wanted = fold(region);
-    if let Some(row) = labels.iter().position(|label| *label == wanted) {
-        return Ok(row);
-    }
-    let has_word = |label: &str| {
-        label
-            .split(['(', ')', ','])
-            .flat_map(|part| part.split_whitespace().chain([part]))
-            .any(|word| fold(word) == wanted)
-    };
-    let rows: Vec<_> = (0..labels.len()).filter(|row| has_word(&matrix.labels[*row])).collect();
-    match rows[..] {
-        [row] => Ok(row),
-        [first, second, ..] => Err(invalid!(
-            "region `{region}` fits both `{}` and `{}`; give the whole label",
-            matrix.labels[first],
-            matrix.labels[second]
-        )),
-        [] => crate::spelling::choose("region", region, matrix.labels.iter().zip(0..)),
     }
 }

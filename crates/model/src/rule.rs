@@ -1,74 +1,74 @@
-//! Selection rules, as the study keys see them. The engines hold their logic.
+//! What can be said of a selection rule without running it. Its logic is in an engine.
 
-use crate::Key;
+use serde::{Deserialize, Serialize};
+
+use crate::leaked::{self, Text};
 
 /// A value of the `selection` key.
-#[derive(Debug)]
-pub struct Rule {
-    pub name: &'static str,
-    pub help: &'static str,
-    /// Which of `pool`, `quorum`, `max_ballots`, `retry`, `smoothing` and `cooldown` it uses.
-    pub keys: &'static [Key],
-    pub kind: RuleKind,
+///
+/// It is plain data, so a run can record it, and a program that lacks the rule can still open that run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RuleInfo {
+    /// As users type it: small letters, digits and `-`.
+    #[serde(deserialize_with = "leaked::text")]
+    pub name: Text,
+    /// Who leads, in a few words.
+    #[serde(deserialize_with = "leaked::text")]
+    pub help: Text,
+    /// Those that it uses, of the keys that only some rules have: `pool`, `quorum`, `max_ballots`, `retry`, `smoothing`
+    /// and `cooldown`. Without `max_ballots`, a round has one ballot.
+    #[serde(deserialize_with = "leaked::list")]
+    pub keys: &'static [Text],
+    /// What it goes by.
+    pub basis: Basis,
+    /// Whether it keeps nothing from one round to the next.
+    pub is_memoryless: bool,
+    /// Whether every ballot names a node.
+    pub always_chooses: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum RuleKind {
-    Min,
-    Quorum,
-    Plurality,
-    Runoff,
-    RoundRobin,
-    Lottery,
-    Priority,
-    Reputation,
-    /// The protocol's own rule.
-    Native,
-    /// Known only to the reference engine.
-    Custom,
-}
+impl RuleInfo {
+    /// Claims nothing that could narrow an interval, so it is a safe start for any rule.
+    pub const DEFAULT: Self =
+        Self { name: "", help: "", keys: &[], basis: Basis::Timeouts, is_memoryless: false, always_chooses: false };
 
-impl RuleKind {
-    /// Whether the lowest timeouts stand, as opposed to a node being picked.
-    pub fn ranks_timeouts(self) -> bool {
-        matches!(self, Self::Min | Self::Quorum | Self::Plurality | Self::Runoff)
+    /// Whether the key of this name applies under it.
+    pub fn uses(&self, key: &str) -> bool {
+        self.keys.contains(&key)
     }
 }
 
-pub const fn built_in(kind: RuleKind) -> &'static Rule {
-    &BUILT_IN[kind as usize]
+impl Default for RuleInfo {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
 }
 
-const fn rule(kind: RuleKind, name: &'static str, help: &'static str, keys: &'static [Key]) -> Rule {
-    Rule { name, help, keys, kind }
+/// What a rule goes by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    /// Nodes draw timeouts, and the lowest stand. Under a protocol, the proposal waits for them.
+    Timeouts,
+    /// A node is picked whatever its timeout, and may be down. Under a protocol, one is picked for each view.
+    Pick,
+    /// Nodes are picked in a fixed order.
+    Rotation(Rotation),
+    /// The protocol chooses in its own way.
+    Protocol,
 }
 
-static BUILT_IN: [Rule; 9] = {
-    use Key::{Cooldown, MaxBallots, Pool, Quorum, Retry, Smoothing};
-    [
-        rule(RuleKind::Min, "min", "the lowest timeout leads", &[Smoothing, Cooldown]),
-        rule(
-            RuleKind::Quorum,
-            "quorum",
-            "the pool stands until one has a quorum",
-            &[Pool, Quorum, MaxBallots, Retry, Smoothing, Cooldown],
-        ),
-        rule(RuleKind::Plurality, "plurality", "the pool stands, and the most votes win", &[Pool, Smoothing, Cooldown]),
-        rule(
-            RuleKind::Runoff,
-            "runoff",
-            "the pool halves until one has a quorum",
-            &[Pool, Quorum, MaxBallots, Smoothing, Cooldown],
-        ),
-        rule(RuleKind::RoundRobin, "round-robin", "the node after the previous leader", &[MaxBallots]),
-        rule(RuleKind::Lottery, "lottery", "a draw weighted by stake", &[MaxBallots, Cooldown]),
-        rule(RuleKind::Priority, "priority", "CometBFT's proposer priorities", &[MaxBallots]),
-        rule(
-            RuleKind::Reputation,
-            "reputation",
-            "a draw weighted by stake and Aptos's reputation",
-            &[MaxBallots, Cooldown],
-        ),
-        rule(RuleKind::Native, "native", "the protocol's own rule", &[]),
-    ]
-};
+/// A fixed order of turns. Within a round, a failed turn passes to the next node in the same order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rotation {
+    /// The node after the previous leader, as in Besu.
+    AfterLeader,
+    /// The previous leader again, as in PBFT.
+    SameLeader,
+    /// The block's height modulo the nodes, as in Clique. The first block has height 1.
+    ByHeight,
+    /// CometBFT's proposer priorities.
+    ByPriority,
+}

@@ -1,11 +1,20 @@
-use std::fmt::{self, Write};
-use std::ops::Deref;
+//! One thing to simulate: nodes, a rule that chooses their leader, their faults and, perhaps, a protocol.
+//!
+//! Code that takes a shortcut on some scenarios destructures these structs whole. So a new field does not compile until
+//! each shortcut says whether it still holds.
 
-use xxhash_rust::xxh3::xxh3_64;
+use std::fmt;
+use std::sync::Arc;
 
-use crate::number::grouped;
-use crate::rule::RuleKind;
-use crate::{Invalid, Key, Links, Metric, Outage, Protocol, Value, Values, limits, require};
+use num_rational::Ratio;
+
+use crate::consensus::Consensus;
+use crate::law::{Distribution, Samples};
+use crate::per_node::PerNode;
+use crate::rule::{Basis, Rotation, RuleInfo};
+
+/// A share that is compared exactly, such as 2/3.
+pub type Fraction = Ratio<u64>;
 
 /// A hash of a scenario's meaning, written as 16 hexadecimal digits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -17,211 +26,239 @@ impl fmt::Display for ScenarioId {
     }
 }
 
-/// One point of a study's grid, known to make sense.
-#[derive(Debug, Clone)]
+/// What a trial simulates.
+#[derive(Debug, Clone, Default)]
 pub struct Scenario {
-    values: Values,
-    id: ScenarioId,
+    /// The nodes.
+    pub validators: Validators,
+    /// The leaders to choose in one trial. Under a protocol, a round is a block.
+    pub rounds: u32,
+    /// How each is chosen.
+    pub election: Election,
+    /// Nothing under a protocol's own rotation, which draws none.
+    pub timeouts: Option<Timeouts>,
+    /// What carries over from round to round.
+    pub memory: Memory,
+    /// The nodes that fail or cheat.
+    pub faults: Faults,
+    /// Nothing for an election alone.
+    pub consensus: Option<Consensus>,
 }
 
-impl Deref for Scenario {
-    type Target = Values;
+/// The nodes. They are numbered from 0.
+#[derive(Debug, Clone)]
+pub struct Validators {
+    /// How many there are.
+    pub count: usize,
+    /// By node. Empty if no file names them.
+    pub names: Arc<[String]>,
+    /// What each one's vote weighs.
+    pub stakes: PerNode<u64>,
+    /// CometBFT's proposer priorities before the first round.
+    pub priorities: PerNode<i64>,
+}
 
-    fn deref(&self) -> &Values {
-        &self.values
+impl Default for Validators {
+    fn default() -> Self {
+        Self { count: 0, names: Arc::default(), stakes: PerNode::Same(1), priorities: PerNode::Same(0) }
+    }
+}
+
+/// A selection rule and its settings. A round holds *ballots* until one has a winner.
+#[derive(Debug, Clone)]
+pub struct Election {
+    /// The rule.
+    pub rule: &'static RuleInfo,
+    /// The candidates in a ballot: 1 under a rule that has no pool.
+    pub pool: usize,
+    /// The share of all stake that a winner needs, under a rule that asks for one.
+    pub quorum: Option<Fraction>,
+    /// The ballots after which a round stalls: 1 under a rule that holds a single ballot.
+    pub max_ballots: u32,
+    /// What follows a failed ballot, under a rule that gives the choice.
+    pub retry: Option<Retry>,
+}
+
+impl Default for Election {
+    fn default() -> Self {
+        Self { rule: &RuleInfo::DEFAULT, pool: 1, quorum: None, max_ballots: 1, retry: None }
+    }
+}
+
+impl Election {
+    /// The part of `total` votes or stake that a winner needs: 0 under a rule without a quorum.
+    pub fn quorum_of(&self, total: u64) -> u64 {
+        let Some(share) = self.quorum else { return 0 };
+        (u128::from(total) * u128::from(*share.numer())).div_ceil(u128::from(*share.denom())) as u64
+    }
+
+    /// Whether nodes vote on a pool of candidates.
+    pub fn has_votes(&self) -> bool {
+        self.rule.uses("pool")
+    }
+}
+
+/// What follows a failed ballot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Retry {
+    /// Nodes draw new timeouts, which make a new pool.
+    Redraw,
+    /// They vote again on the same pool.
+    Revote,
+}
+
+/// The law from which each node draws a timeout.
+#[derive(Debug, Clone, Default)]
+pub struct Timeouts {
+    /// The family of the law.
+    pub distribution: Distribution,
+    /// The values of an empirical one.
+    pub samples: Option<Arc<Samples>>,
+    /// Its mean.
+    pub mean_ms: PerNode<f64>,
+    /// Its sigma over its mean, where the family has a sigma.
+    pub sigma_ratio: PerNode<f64>,
+    /// Its shape, if it is a Weibull law.
+    pub shape: f64,
+    /// If above 1, means rise geometrically from node 0, and the last is so many times the first.
+    pub spread: f64,
+    /// If above 0, timeouts round up to whole ticks of this length.
+    pub tick_ms: f64,
+}
+
+impl Timeouts {
+    /// Whether so many nodes would all draw from one law.
+    pub fn are_alike(&self, nodes: usize) -> bool {
+        let is_spread = self.spread > 1.0 && nodes > 1;
+        !is_spread && self.mean_ms.common().is_some() && self.sigma_ratio.common().is_some()
+    }
+}
+
+/// What carries over from round to round. The default is nothing.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Memory {
+    /// Of a node's normal scores in one round and the next.
+    pub correlation: f64,
+    /// The weight of the past in the score on which a node is ranked.
+    pub smoothing: f64,
+    /// The leaders of so many past rounds vote, but do not stand.
+    pub cooldown: u32,
+}
+
+impl Memory {
+    /// Whether timeouts or scores carry over.
+    pub fn keeps_timeouts(&self) -> bool {
+        self.correlation != 0.0 || self.smoothing != 0.0
+    }
+}
+
+/// The nodes that fail or cheat.
+#[derive(Debug, Clone, Default)]
+pub struct Faults {
+    /// Those that never stand or vote.
+    pub crashed: Members,
+    /// Those that cheat.
+    pub byzantine: Members,
+    /// How they cheat.
+    pub attack: Attack,
+    /// Outages that last for rounds. Under a protocol they last for a time, and are among its disruptions.
+    pub outage: Option<Outage>,
+}
+
+/// Some of the nodes.
+#[derive(Debug, Clone, Default)]
+pub struct Members {
+    /// How many.
+    pub count: usize,
+    /// Which, in order, if the user said. Otherwise they are evenly spaced.
+    pub named: Option<Arc<[usize]>>,
+}
+
+/// How Byzantine nodes cheat.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Attack {
+    /// They claim a timeout of zero.
+    pub rush: bool,
+    /// They vote as one for their best-ranked candidate, or abstain.
+    pub bloc: bool,
+    /// Under a protocol, they vote and never propose.
+    pub silent: bool,
+    /// Under a protocol, they propose two blocks and vote for both.
+    pub equivocate: bool,
+}
+
+/// Each node goes down and comes up again by itself, with the same chances in every round.
+#[derive(Debug, Clone, Copy)]
+pub struct Outage {
+    /// The share of rounds for which it is down.
+    pub share: f64,
+    /// The mean length of a spell.
+    pub mean_rounds: f64,
+}
+
+impl Outage {
+    /// The chance that a node which is up goes down for the next round.
+    pub fn chance_to_fail(self) -> f64 {
+        self.share / ((1.0 - self.share) * self.mean_rounds)
+    }
+
+    /// The chance that a node which is down comes up for the next round.
+    pub fn chance_to_recover(self) -> f64 {
+        1.0 / self.mean_rounds
     }
 }
 
 impl Scenario {
-    pub fn new(values: Values) -> Result<Self, Invalid> {
-        let scenario = Self { id: identify(&values), values };
-        scenario.check()?;
-        Ok(scenario)
-    }
-
-    fn check(&self) -> Result<(), Invalid> {
-        let nodes = self.count(Key::Nodes);
-        let rounds = self.count(Key::Rounds);
-        require!(
-            rounds <= limits::ROUNDS,
-            "rounds_per_node: {} rounds is past the limit of {}",
-            grouped(rounds),
-            grouped(limits::ROUNDS)
-        );
-        for key in [Key::Pool, Key::Crashed, Key::Byzantine] {
-            let count = self.count(key);
-            require!(
-                count <= nodes,
-                "{key}: {count} is more than the {nodes} nodes; give at most {nodes}, or a share such as 20%"
-            );
-        }
-        let (crashed, byzantine) = (self.count(Key::Crashed), self.count(Key::Byzantine));
-        require!(
-            crashed + byzantine <= nodes,
-            "crashed and byzantine: {crashed} and {byzantine} are more than the {nodes} nodes; lower one"
-        );
-        let named = self.named_nodes(Key::Crashed)?;
-        if let Some(both) = self.named_nodes(Key::Byzantine)?.into_iter().find(|node| named.contains(node)) {
-            return Err(crate::invalid!("crashed and byzantine both name `{}`; give it one role", self.names()[both]));
-        }
-        for (distribution, samples) in [(Key::Distribution, Key::Samples), (Key::LinkDistribution, Key::LinkSamples)] {
-            require!(
-                !self.is(distribution, "empirical") || self.file(samples).is_some(),
-                "{distribution}: empirical needs a file of delays; give {samples}"
-            );
-        }
-        match self.protocol() {
-            Some(protocol) => self.check_protocol(protocol)?,
-            None => {
-                require!(
-                    self.rule().kind != RuleKind::Native,
-                    "selection: native is a protocol's own rule; give a protocol, or choose another selection"
-                );
-                for attack in ["silent", "equivocate"] {
-                    require!(
-                        !self.is(Key::Attack, attack),
-                        "attack: {attack} is an attack on proposals; give a protocol, or choose rush or bloc"
-                    );
-                }
-            }
-        }
-        if let Some(outage) = Outage::of(self) {
-            require!(
-                outage.fail <= 1.0 + 1e-12,
-                "outage: nodes cannot be down {} of the time in spells this short; raise outage_rounds to at least {:.4}",
-                self.get(Key::Outage),
-                outage.share / (1.0 - outage.share)
-            );
-        }
-        Ok(())
-    }
-
-    fn check_protocol(&self, protocol: Protocol) -> Result<(), Invalid> {
-        let nodes = self.count(Key::Nodes);
-        require!(
-            nodes <= limits::PROTOCOL_NODES,
-            "nodes: {} is past the limit of {} under a protocol",
-            grouped(nodes),
-            grouped(limits::PROTOCOL_NODES)
-        );
-        require!(
-            protocol != Protocol::Raft || self.count(Key::Byzantine) == 0,
-            "byzantine: raft tolerates crashes only, and takes every message at its word; use crashed, or another protocol"
-        );
-        require!(
-            protocol != Protocol::Clique || !self.is(Key::Attack, "equivocate"),
-            "attack: clique has no votes to split, so equivocate has no meaning; choose silent"
-        );
-        require!(
-            self.file(Key::RttMatrix).and(self.file(Key::DelayMatrix)).is_none(),
-            "rtt_matrix and delay_matrix both set the links; give one"
-        );
-        Links::of(self).map(drop)
-    }
-
-    pub fn id(&self) -> ScenarioId {
-        self.id
-    }
-
+    /// How many nodes there are.
     pub fn nodes(&self) -> usize {
-        self.count(Key::Nodes) as usize
+        self.validators.count
     }
 
-    /// The nodes that are not crashed.
-    pub fn live_nodes(&self) -> u64 {
-        self.count(Key::Nodes) - self.count(Key::Crashed)
+    /// How many are not crashed.
+    pub fn live_nodes(&self) -> usize {
+        self.validators.count - self.faults.crashed.count
     }
 
+    /// Whether every node has the same stake.
     pub fn has_equal_stakes(&self) -> bool {
-        self.roster().is_none_or(|roster| roster.stakes.iter().all(|stake| *stake == roster.stakes[0]))
+        self.validators.stakes.common().is_some()
     }
 
-    /// Whether `spread` or a roster gives nodes timeouts of their own.
-    pub fn has_unlike_nodes(&self) -> bool {
-        let differ = |column: &[f64]| column.iter().any(|value| *value != column[0]);
-        let in_roster = self.roster().is_some_and(|roster| differ(&roster.mean_ms) || differ(&roster.sigma_ratio));
-        in_roster || (self.real(Key::Spread) > 1.0 && self.nodes() > 1)
+    /// The length of a tick, or 0 if timeouts are not rounded.
+    pub fn tick_ms(&self) -> f64 {
+        self.timeouts.as_ref().map_or(0.0, |timeouts| timeouts.tick_ms)
     }
 
-    pub fn rounds(&self) -> u32 {
-        self.count(Key::Rounds) as u32
-    }
-
-    /// Candidates in a ballot: 1 under a rule that has no pool.
-    pub fn pool_size(&self) -> usize {
-        self.count(Key::Pool).max(1) as usize
-    }
-
-    /// What a stalled round counts as: 1 under a rule that holds a single ballot.
-    pub fn max_ballots(&self) -> u32 {
-        self.count(Key::MaxBallots).max(1) as u32
-    }
-
-    /// The part of `total` votes or stake that a winner needs: 0 under a rule without a quorum.
-    pub fn quorum_of(&self, total: u64) -> u64 {
-        match self.get(Key::Quorum) {
-            Value::Ratio(quorum) => {
-                (u128::from(total) * u128::from(*quorum.numer())).div_ceil(u128::from(*quorum.denom())) as u64
-            }
-            _ => 0,
-        }
-    }
-
-    pub fn rushes(&self) -> bool {
-        self.is(Key::Attack, "rush")
-    }
-
+    /// Whether Byzantine nodes vote as one. That needs a rule with votes.
     pub fn votes_as_bloc(&self) -> bool {
-        self.is(Key::Attack, "bloc") && self.rule_uses(Key::Pool)
+        self.faults.attack.bloc && self.election.has_votes()
     }
 
-    /// Whether loss, outages or a partition can keep a message from a live node.
-    pub fn drops_messages(&self) -> bool {
-        [Key::Loss, Key::Outage, Key::PartitionMs].iter().any(|key| self.real(*key) > 0.0)
+    /// Whether a node that is not crashed can be cut off, or miss a message.
+    pub fn is_disrupted(&self) -> bool {
+        self.faults.outage.is_some() || self.consensus.as_ref().is_some_and(|consensus| consensus.disruptions.any())
     }
 
-    /// Whether timeouts or scores carry over from round to round.
-    pub fn remembers_timeouts(&self) -> bool {
-        self.real(Key::Correlation) != 0.0 || self.real(Key::Smoothing) != 0.0
+    /// The fixed order in which nodes lead, if the rule or the protocol has one.
+    pub fn rotation(&self) -> Option<Rotation> {
+        match self.election.rule.basis {
+            Basis::Rotation(rotation) => Some(rotation),
+            Basis::Protocol => self.consensus.as_ref()?.protocol.rotation(),
+            Basis::Timeouts | Basis::Pick => None,
+        }
     }
 
     /// Whether every round is a fresh copy of the first.
     pub fn rounds_are_independent(&self) -> bool {
-        let kind = self.rule().kind;
-        (kind.ranks_timeouts() || kind == RuleKind::Lottery)
-            && !self.remembers_timeouts()
-            && self.protocol().is_none()
-            && self.count(Key::Cooldown) == 0
-            && self.real(Key::Outage) == 0.0
-    }
-
-    pub fn metrics(&self) -> &'static [Metric] {
-        if self.protocol().is_some() { Metric::ALL } else { &Metric::ALL[..Metric::CommitMs as usize] }
-    }
-
-    /// The given keys as `nodes=10 pool=20%`, without those that do not apply.
-    pub fn describe(&self, keys: &[Key]) -> String {
-        let set = keys.iter().filter(|key| !self.get(**key).is_null());
-        set.map(|key| format!("{key}={}", self.get(*key))).collect::<Vec<_>>().join(" ")
-    }
-}
-
-/// Keys at their defaults are left out, so an id outlives the addition of a key.
-fn identify(values: &Values) -> ScenarioId {
-    let mut words = Vec::new();
-    for key in Key::of_scenarios().filter(|key| *key != Key::RoundsPerNode) {
-        let meaning = values.meaning(key);
-        if !meaning.is_null() && meaning != *key.default_value() {
-            let mut word = format!("{key}=");
-            let _ = match &meaning {
-                Value::File(input) => write!(word, "{:016x}", input.digest),
-                Value::Text(_) => write!(word, "{:?}", values.named_nodes(key).unwrap_or_default()),
-                Value::Real(real) => write!(word, "{:016x}", real.to_bits()),
-                other => write!(word, "{other}"),
-            };
-            words.push(word);
+        let Self { validators, rounds: _, election, timeouts, memory, faults, consensus } = self;
+        // These are the same in every round.
+        let Validators { count: _, names: _, stakes: _, priorities: _ } = validators;
+        let Election { rule, pool: _, quorum: _, max_ballots: _, retry: _ } = election;
+        let Faults { crashed: _, byzantine: _, attack: _, outage } = faults;
+        if let Some(timeouts) = timeouts {
+            let Timeouts { distribution: _, samples: _, mean_ms: _, sigma_ratio: _, shape: _, spread: _, tick_ms: _ } =
+                timeouts;
         }
+        rule.is_memoryless && *memory == Memory::default() && outage.is_none() && consensus.is_none()
     }
-    words.sort();
-    ScenarioId(xxh3_64(words.join(" ").as_bytes()))
 }

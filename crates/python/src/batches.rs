@@ -20,8 +20,7 @@ pub struct Batches {
 
 impl Batches {
     pub fn read(files: &[PathBuf]) -> Result<Self, Error> {
-        let batches =
-            files.iter().map(|path| hustings_store::read_table(path)).collect::<Result<Vec<_>, _>>()?.concat();
+        let batches = files.iter().map(|path| hustings::read_table(path)).collect::<Result<Vec<_>, _>>()?.concat();
         let columns = batches
             .first()
             .map(|batch| batch.schema().fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>());

@@ -111,6 +111,7 @@ fn run(py: Python, study: Option<String>, keys: Vec<(String, Levels)>, settings:
                 .transpose()
                 .map_err(hustings::Invalid)?,
             fresh: settings.fresh,
+            ..Options::default()
         };
         hustings::run(draft.resolve()?, &options, observer)
     })
@@ -166,7 +167,7 @@ fn compare(
 
 #[pyfunction]
 fn main(py: Python, words: Vec<OsString>, program: Vec<String>) -> u8 {
-    py.detach(|| hustings::cli::main(words, &program))
+    py.detach(|| hustings::cli::execute(words, &program, hustings::Registry::default()))
 }
 
 #[pymodule]

@@ -1,17 +1,22 @@
 //! What a selection rule can see and do in a round.
 
-use hustings_model::{Key, Network, Role, Scenario};
+use std::cmp::Reverse;
+
+use hustings_model::{Network, Role, Scenario};
 use rand::RngExt;
 
-use crate::Rng;
-use crate::timeouts::Timeouts;
+use crate::random::Rng;
+use crate::timeouts::TimeoutDraws;
 
 /// The round under way, as a [`Selection`](crate::Selection) sees it.
 pub struct Round<'a> {
+    /// What is being simulated.
     pub scenario: &'a Scenario,
+    /// Each node's law, stake and role.
     pub network: &'a Network,
+    /// The trial's generator. A rule must take all its randomness from here.
     pub rng: Rng,
-    /// Rounds before this one.
+    /// The rounds before this one.
     pub number: u32,
     /// The ballot under way, from 1.
     pub ballot: u32,
@@ -23,18 +28,27 @@ pub struct Round<'a> {
     pub votes: Vec<u64>,
     /// The stake that a winner needs.
     pub quorum: u64,
+    /// By node.
     pub(crate) down: Vec<bool>,
     /// By node: the first round in which it may stand again.
-    pub(crate) rested_at: Vec<u64>,
-    pub(crate) timeouts: Timeouts<'a>,
+    pub(crate) rested_at: Vec<u32>,
+    pub(crate) timeouts: TimeoutDraws<'a>,
     /// Whether every node has drawn a timeout in this round.
-    pub(crate) drawn: bool,
-    pub(crate) pool_size: usize,
+    pub(crate) has_drawn: bool,
     /// In the latest draw, which is how long the pool took to form.
     pub(crate) slowest_in_pool_ms: f64,
-    bloc: bool,
-    ranking: Vec<(f64, u64, usize)>,
+    votes_as_bloc: bool,
+    /// Memory that is used again: the nodes that can stand, and each node's place in the pool.
+    ranking: Vec<Ranked>,
     seats: Vec<Option<usize>>,
+}
+
+/// A node that can stand.
+struct Ranked {
+    score: f64,
+    /// Orders equal scores.
+    lot: u64,
+    node: usize,
 }
 
 impl<'a> Round<'a> {
@@ -48,14 +62,13 @@ impl<'a> Round<'a> {
             previous_leader: None,
             pool: Vec::new(),
             votes: Vec::new(),
-            quorum: scenario.quorum_of(network.total_stake()),
+            quorum: scenario.election.quorum_of(network.total_stake()),
             down: network.roles.iter().map(|role| *role == Role::Crashed).collect(),
             rested_at: vec![0; network.nodes()],
-            timeouts: Timeouts::new(scenario, network),
-            drawn: false,
+            timeouts: TimeoutDraws::new(scenario, network),
+            has_drawn: false,
             slowest_in_pool_ms: 0.0,
-            pool_size: scenario.count(Key::Pool).max(1) as usize,
-            bloc: scenario.votes_as_bloc(),
+            votes_as_bloc: scenario.votes_as_bloc(),
             ranking: Vec::new(),
             seats: vec![None; network.nodes()],
         }
@@ -68,11 +81,19 @@ impl<'a> Round<'a> {
 
     /// Whether the node led too lately to stand.
     pub fn is_resting(&self, node: usize) -> bool {
-        self.rested_at[node] > u64::from(self.number)
+        self.rested_at[node] > self.number
     }
 
+    /// Whether the node is neither down nor resting.
     pub fn can_stand(&self, node: usize) -> bool {
         !self.is_down(node) && !self.is_resting(node)
+    }
+
+    /// Whether some node can stand, and enough stake is up to make a quorum.
+    pub(crate) fn can_elect(&self) -> bool {
+        let nodes = || 0..self.network.nodes();
+        let stake_up: u64 = nodes().filter(|node| !self.is_down(*node)).map(|node| self.network.stakes[node]).sum();
+        stake_up >= self.quorum && nodes().any(|node| self.can_stand(node))
     }
 
     /// The node's timeout in the latest draw.
@@ -81,8 +102,10 @@ impl<'a> Round<'a> {
     }
 
     pub(crate) fn draw_timeouts(&mut self) {
-        (0..self.network.nodes()).for_each(|node| self.timeouts.draw(node, &mut self.rng));
-        self.drawn = true;
+        for node in 0..self.network.nodes() {
+            self.timeouts.draw(node, &mut self.rng);
+        }
+        self.has_drawn = true;
     }
 
     /// Every node draws a timeout, and the `size` lowest that can stand become the pool. Ties go by lot.
@@ -91,36 +114,38 @@ impl<'a> Round<'a> {
         self.ranking.clear();
         for node in 0..self.network.nodes() {
             if self.can_stand(node) {
-                self.ranking.push((self.timeouts.latest[node].score, self.rng.random(), node));
+                self.ranking.push(Ranked { score: self.timeouts.latest[node].score, lot: self.rng.random(), node });
             }
         }
-        let order = |a: &(f64, u64, usize), b: &(f64, u64, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+        let order = |a: &Ranked, b: &Ranked| a.score.total_cmp(&b.score).then(a.lot.cmp(&b.lot));
         if size < self.ranking.len() {
-            self.ranking.select_nth_unstable_by(size - 1, order);
+            self.ranking.select_nth_unstable_by(size.saturating_sub(1), order);
             self.ranking.truncate(size);
         }
         self.ranking.sort_unstable_by(order);
         self.pool.clear();
-        self.pool.extend(self.ranking.iter().map(|ranked| ranked.2));
+        self.pool.extend(self.ranking.iter().map(|ranked| ranked.node));
         self.slowest_in_pool_ms = self.pool.iter().map(|node| self.timeout_ms(*node)).fold(0.0, f64::max);
     }
 
     /// Candidates vote for themselves, a bloc for its best-ranked candidate, and the rest at random.
     pub fn vote(&mut self) {
-        let in_bloc = |node: usize| self.bloc && self.network.roles[node] == Role::Byzantine;
+        let in_bloc = |node: usize| self.votes_as_bloc && self.network.roles[node] == Role::Byzantine;
         let favourite = self.pool.iter().position(|candidate| in_bloc(*candidate));
-        self.pool.iter().enumerate().for_each(|(seat, candidate)| self.seats[*candidate] = Some(seat));
+        for (seat, candidate) in self.pool.iter().enumerate() {
+            self.seats[*candidate] = Some(seat);
+        }
         self.votes.clear();
         self.votes.resize(self.pool.len(), 0);
         for node in (0..self.network.nodes()).filter(|node| !self.down[*node]) {
-            let seat = self.seats[node].take();
+            let own_seat = self.seats[node].take();
             let choice = if in_bloc(node) {
                 favourite
             } else {
-                Some(seat.unwrap_or_else(|| self.rng.random_range(0..self.pool.len())))
+                own_seat.or_else(|| Some(self.rng.random_range(0..self.pool.len())))
             };
-            if let Some(choice) = choice {
-                self.votes[choice] += self.network.stakes[node];
+            if let Some(seat) = choice {
+                self.votes[seat] += self.network.stakes[node];
             }
         }
     }
@@ -130,27 +155,26 @@ impl<'a> Round<'a> {
         self.votes.iter().position(|votes| *votes >= self.quorum).map(|seat| self.pool[seat])
     }
 
-    /// The seats of the `count` most-voted candidates, in order of rank. Ties go by lot.
+    /// The `count` most-voted candidates, best-ranked first. Ties go by lot.
     pub fn most_voted(&mut self, count: usize) -> Vec<usize> {
         let mut seats: Vec<_> = (0..self.pool.len()).collect();
-        seats.sort_by_cached_key(|seat| (std::cmp::Reverse(self.votes[*seat]), self.rng.random::<u64>()));
+        seats.sort_by_cached_key(|seat| (Reverse(self.votes[*seat]), self.rng.random::<u64>()));
         seats.truncate(count);
         seats.sort_unstable();
-        seats
+        seats.into_iter().map(|seat| self.pool[seat]).collect()
     }
 
-    /// A node that is not resting, drawn in proportion to its stake times `weight`.
-    pub fn draw_weighted(&mut self, weight: impl Fn(usize) -> u64) -> usize {
-        let weigh = |round: &Self, node| {
+    /// A node that is not resting, drawn in proportion to its stake times `weight`. Nothing if none has any weight.
+    pub fn draw_weighted(&mut self, weight: impl Fn(usize) -> u64) -> Option<usize> {
+        let tickets_of = |round: &Self, node: usize| {
             if round.is_resting(node) { 0 } else { u128::from(round.network.stakes[node]) * u128::from(weight(node)) }
         };
-        let total: u128 = (0..self.network.nodes()).map(|node| weigh(self, node)).sum();
+        let total: u128 = (0..self.network.nodes()).map(|node| tickets_of(self, node)).sum();
         let ticket = self.rng.random_range(0..total.max(1));
         let mut passed = 0;
-        let holds_ticket = |node: &usize| {
-            passed += weigh(self, *node);
+        (0..self.network.nodes()).find(|node| {
+            passed += tickets_of(self, *node);
             ticket < passed
-        };
-        (0..self.network.nodes()).find(holds_ticket).unwrap_or(0)
+        })
     }
 }

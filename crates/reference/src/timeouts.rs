@@ -1,21 +1,21 @@
 //! Each node's timeout, and what it remembers of earlier ones.
 
-use hustings_model::{Key, Network, Role, Scenario, round_up_to_tick};
+use hustings_model::{Network, Role, Scenario, round_up_to_tick};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use crate::Rng;
-use crate::draw::Sampler;
+use crate::random::{Rng, Sampler};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Draw {
     pub timeout_ms: f64,
     /// What the node is ranked on.
     pub score: f64,
+    /// Under `correlation`: the standard normal draw that lies as far up its law as the timeout does.
     normal_score: f64,
 }
 
-pub struct Timeouts<'a> {
+pub struct TimeoutDraws<'a> {
     network: &'a Network,
     samplers: Vec<Sampler<'a>>,
     rushes: bool,
@@ -25,38 +25,43 @@ pub struct Timeouts<'a> {
     /// Scores are kept as distances from the usual timeout, so that old differences fade without being rounded off.
     origin: f64,
     first_round: bool,
+    /// By node: what the last round left, and the latest draw.
     past: Vec<Draw>,
     pub latest: Vec<Draw>,
 }
 
-impl<'a> Timeouts<'a> {
+impl<'a> TimeoutDraws<'a> {
     pub fn new(scenario: &Scenario, network: &'a Network) -> Self {
-        let (tick_ms, smoothing) = (scenario.real(Key::TickMs), scenario.real(Key::Smoothing));
-        let (usual, chance) = network.laws[0].usual_tick(tick_ms);
+        let smoothing = scenario.memory.smoothing;
+        let usual = network.laws[0].usual_tick(scenario.tick_ms());
         Self {
             network,
             samplers: network.laws.iter().map(Sampler::new).collect(),
-            rushes: scenario.rushes(),
-            tick_ms,
-            correlation: scenario.real(Key::Correlation),
+            rushes: scenario.faults.attack.rush,
+            tick_ms: scenario.tick_ms(),
+            correlation: scenario.memory.correlation,
             smoothing,
-            origin: if smoothing > 0.0 && chance > 0.1 { usual } else { 0.0 },
+            origin: if smoothing > 0.0 && usual.chance > 0.1 { usual.ms } else { 0.0 },
             first_round: true,
             past: vec![Draw::default(); network.nodes()],
             latest: vec![Draw::default(); network.nodes()],
         }
     }
 
+    /// Puts each node in a state drawn from its long-run law.
     pub fn start(&mut self, rng: &mut Rng) {
         self.first_round = true;
         if self.correlation != 0.0 {
-            self.past.iter_mut().for_each(|past| past.normal_score = rng.sample(StandardNormal));
+            for past in &mut self.past {
+                past.normal_score = rng.sample(StandardNormal);
+            }
         }
     }
 
     /// Draws the node's timeout afresh from where the last round left it.
     pub fn draw(&mut self, node: usize, rng: &mut Rng) {
-        let (past, latest) = (self.past[node], &mut self.latest[node]);
+        let past = self.past[node];
+        let latest = &mut self.latest[node];
         let ms = if self.correlation == 0.0 {
             self.samplers[node].draw(rng)
         } else {

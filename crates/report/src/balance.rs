@@ -9,9 +9,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use hustings_model::{Key, Metric};
+use hustings_model::Metric;
 use hustings_stats::contrast::{Contrast, Term, Verdict};
 use hustings_store::ScenarioRow;
+use hustings_study::Key;
 
 use crate::table::Cell;
 use crate::view::{Axis, Group, View};

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use hustings_model::number::{counted, grouped};
-use hustings_model::{Metric, Network, Topic};
+use hustings_model::{Metric, Network};
 use hustings_stats::{exact, stopping};
 use hustings_store::{Results, ScenarioRow};
+use hustings_study::{Precision, Topic};
+use hustings_text::number::{counted, grouped};
 
 use crate::digits::{chance, percent};
 use crate::table::Cell;
@@ -97,7 +98,7 @@ fn stalls(view: &View, room: usize) -> Vec<String> {
 }
 
 fn stall(row: &ScenarioRow, view: &View) -> String {
-    let what = if row.scenario.protocol().is_some() { "chain" } else { "election" };
+    let what = if row.scenario.consensus.is_some() { "chain" } else { "election" };
     let subject =
         if view.axes.is_empty() { format!("The {what}") } else { format!("With {}, the {what}", view.name(row)) };
     let extent = if row.mean(Metric::StallRate) == Some(1.0) {
@@ -112,7 +113,7 @@ fn stall(row: &ScenarioRow, view: &View) -> String {
 }
 
 fn precision(results: &Results, view: &View, room: usize) -> Option<String> {
-    let (share, metric) = results.study.precision.filter(|_| !results.partial)?;
+    let Precision { share, metric } = results.study.precision.filter(|_| !results.partial)?;
     let fell_short =
         |row: &&&ScenarioRow| row.trials >= row.planned && !stopping::is_precise(share, &row.metric(metric));
     let capped: Vec<_> = view.rows.iter().filter(fell_short).map(|row| view.name(row)).collect();

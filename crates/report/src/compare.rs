@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use hustings_model::number::{counted, grouped};
-use hustings_model::{Invalid, Key, Metric, require};
+use hustings_model::Metric;
 use hustings_stats::contrast::{Contrast, EQUALITY_MARGIN, Verdict, holm};
 use hustings_store::{Results, ScenarioRow};
+use hustings_study::Key;
+use hustings_text::number::{counted, grouped};
+use hustings_text::{Invalid, require};
 
 use crate::balance::{Average, Balance, Difference, FAILURES, Fault, Means};
 use crate::digits::{percent, percent_at_most, significant};
@@ -23,6 +25,7 @@ pub struct Comparison {
     pub by: Vec<String>,
     /// By default a fairness metric or, under a protocol, `block_ms`.
     pub metric: Option<Metric>,
+    /// Keep the scenarios that pass these. Each reads `key=value,value`.
     pub filters: Vec<String>,
     /// List each scenario's weight in each pair, in place of the differences.
     pub weights: bool,
@@ -40,7 +43,7 @@ pub fn compare(runs: &[&Results], comparison: &Comparison) -> Result<Table, Inva
     let (names, groups): (Vec<_>, Vec<_>) = levels(&view, &keys).into_iter().unzip();
     let by = comparison.by.join(", ");
     check_levels(names.len(), &by, &view)?;
-    let are_all_timed = view.rows.iter().all(|row| row.scenario.protocol().is_some());
+    let are_all_timed = view.rows.iter().all(|row| row.scenario.consensus.is_some());
     let metric = comparison.metric.unwrap_or(if are_all_timed { Metric::BlockMs } else { view.fairness() });
     require!(
         view.rows.iter().any(|row| row.mean(metric).is_some()),
@@ -112,7 +115,7 @@ struct Pairs<'b, 'a> {
 }
 
 /// What one pair of levels shows, over the cells in which both have a value.
-struct Outcome {
+struct PairResult {
     difference: Difference,
     scenarios: usize,
 }
@@ -127,9 +130,12 @@ impl Pairs<'_, '_> {
         (0..count).flat_map(move |first| (first + 1..count).map(move |second| [first, second]))
     }
 
-    fn outcome(means: &Means, levels: [usize; 2]) -> Option<Outcome> {
+    fn result(means: &Means, levels: [usize; 2]) -> Option<PairResult> {
         let averages = means.pair(levels)?;
-        Some(Outcome { difference: means.difference(&averages[0], &averages[1]), scenarios: scenarios_in(&averages) })
+        Some(PairResult {
+            difference: means.difference(&averages[0], &averages[1]),
+            scenarios: scenarios_in(&averages),
+        })
     }
 
     fn differences(&self) -> Table {
@@ -143,17 +149,17 @@ impl Pairs<'_, '_> {
         }
         table.columns.push("verdict".into());
 
-        let outcomes: Vec<_> = self.each().map(|levels| Self::outcome(&self.means, levels)).collect();
-        let p_values: Vec<_> = outcomes.iter().map(|outcome| outcome.as_ref()?.difference.contrast.p_value()).collect();
-        for ((levels, outcome), p_holm) in self.each().zip(&outcomes).zip(holm(&p_values)) {
+        let results: Vec<_> = self.each().map(|levels| Self::result(&self.means, levels)).collect();
+        let p_values: Vec<_> = results.iter().map(|result| result.as_ref()?.difference.contrast.p_value()).collect();
+        for ((levels, result), p_holm) in self.each().zip(&results).zip(holm(&p_values)) {
             let mut row = levels.map(|level| Cell::text(&self.names[level])).to_vec();
             // Every scenario has a stall rate, so these pairs also hold those that never had a leader.
-            let failed: Vec<_> = failures.iter().map(|(rates, words)| (Self::outcome(rates, levels), *words)).collect();
-            let words = match outcome {
-                Some(outcome) => {
-                    let verdict = outcome.difference.verdict(p_holm.is_some_and(|p| p < 1.0 - self.view.confidence));
-                    row.extend(numbers(&outcome.difference, p_holm, verdict));
-                    self.verdict_in_words(outcome, verdict, &failed)
+            let failed: Vec<_> = failures.iter().map(|(rates, words)| (Self::result(rates, levels), *words)).collect();
+            let words = match result {
+                Some(result) => {
+                    let verdict = result.difference.verdict(p_holm.is_some_and(|p| p < 1.0 - self.view.confidence));
+                    row.extend(numbers(&result.difference, p_holm, verdict));
+                    self.verdict_in_words(result, verdict, &failed)
                 }
                 None => {
                     row.extend(NUMBERS.map(|_| Cell::Empty));
@@ -180,9 +186,9 @@ impl Pairs<'_, '_> {
 
     fn verdict_in_words(
         &self,
-        outcome: &Outcome,
+        result: &PairResult,
         verdict: Verdict,
-        failed: &[(Option<Outcome>, &'static str)],
+        failed: &[(Option<PairResult>, &'static str)],
     ) -> String {
         let is_failure = FAILURES.iter().any(|(metric, _)| *metric == self.means.metric);
         let fault_of = |side: usize| {
@@ -192,10 +198,10 @@ impl Pairs<'_, '_> {
         let words = match (verdict, fault_of(0), fault_of(1)) {
             (Verdict::Lower, Some(fault), _) => format!("no winner: first {fault}"),
             (Verdict::Higher, _, Some(fault)) => format!("no winner: second {fault}"),
-            _ => in_words(verdict, &outcome.difference),
+            _ => in_words(verdict, &result.difference),
         };
         let in_all = failed.iter().filter_map(|(rates, _)| Some(rates.as_ref()?.scenarios)).max().unwrap_or(0);
-        match in_all.saturating_sub(outcome.scenarios) {
+        match in_all.saturating_sub(result.scenarios) {
             0 => words,
             left_out => format!("{words}, without {} where a side has no value", counted(left_out as u64, "scenario")),
         }

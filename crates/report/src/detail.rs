@@ -2,8 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use hustings_model::{Metric, require};
-use hustings_store::{Error, NodeRow, Results, ScenarioRow, Table as Stored};
+use hustings_model::Metric;
+use hustings_stats::Bucket;
+use hustings_store::{Error, NodeRow, Results, ScenarioRow, StoredTable};
+use hustings_text::require;
 
 use crate::table::{Cell, Table};
 use crate::view::View;
@@ -14,23 +16,23 @@ const ROWS_IN_A_PART: usize = 20_000;
 pub type Sink<'a> = &'a mut dyn FnMut(Table) -> ControlFlow<()>;
 
 /// What a row of the table is.
-pub fn meaning(stored: Stored, metric: Metric) -> String {
+pub fn meaning(stored: StoredTable, metric: Metric) -> String {
     match stored {
-        Stored::Blocks => "Times of single blocks, in ms".into(),
-        Stored::Histograms if matches!(metric, Metric::CommitMs | Metric::BlockMs) => format!(
+        StoredTable::Blocks => "Times of single blocks, in ms".into(),
+        StoredTable::Histograms if metric.is_timed_by_block() => format!(
             "A value is one trial's mean of {metric} over all its blocks, and count is how many trials had it. --table blocks has single blocks"
         ),
-        Stored::Histograms => format!("A value is one trial's {metric}, and count is how many trials had it"),
-        Stored::Summary | Stored::Nodes => "Rounds led in a trial: means, with their intervals".into(),
+        StoredTable::Histograms => format!("A value is one trial's {metric}, and count is how many trials had it"),
+        StoredTable::Summary | StoredTable::Nodes => "Rounds led in a trial: means, with their intervals".into(),
     }
 }
 
 /// Gives the nodes, the blocks or one metric's histograms of the view's scenarios, in at least one part.
-pub fn detail(results: &Results, view: &View, stored: Stored, metric: Metric, sink: Sink) -> Result<(), Error> {
+pub fn detail(results: &Results, view: &View, stored: StoredTable, metric: Metric, sink: Sink) -> Result<(), Error> {
     let own_columns: &[&str] = match stored {
-        Stored::Nodes => &["node", "name", "share", "fair_share", "rounds_led", "exact"],
-        Stored::Blocks => &["metric", "p50", "p99", "p999", "max"],
-        Stored::Summary | Stored::Histograms => &["metric", "value", "count"],
+        StoredTable::Nodes => &["node", "name", "share", "fair_share", "rounds_led", "exact"],
+        StoredTable::Blocks => &["metric", "p50", "p99", "p999", "max"],
+        StoredTable::Summary | StoredTable::Histograms => &["metric", "value", "count"],
     };
     let keys = view.keys();
     let columns =
@@ -50,18 +52,26 @@ pub fn detail(results: &Results, view: &View, stored: Stored, metric: Metric, si
         flow
     };
     match stored {
-        Stored::Nodes => {
+        StoredTable::Nodes => {
             results.each_node(&view.rows, |place, node| add(place, node_cells(view.rows[place], &node)))?
         }
-        Stored::Blocks => {
+        StoredTable::Blocks => {
             require!(view.has_protocol(), "--table: only a run under a protocol has blocks");
-            results.each_block_time(&view.rows, |place, name, quantiles| {
-                add(place, [Cell::text(name)].into_iter().chain(quantiles.map(|ms| Cell::digits(ms, 4))).collect())
+            results.each_block_time(&view.rows, |place, block| {
+                add(
+                    place,
+                    [Cell::text(block.metric)]
+                        .into_iter()
+                        .chain(block.quantiles.map(|ms| Cell::digits(ms, 4)))
+                        .collect(),
+                )
             })?;
         }
-        Stored::Summary | Stored::Histograms => results.each_bucket(&view.rows, metric, |place, value, count| {
-            add(place, vec![Cell::text(metric), Cell::digits(Some(value), 5), Cell::Count(count)])
-        })?,
+        StoredTable::Summary | StoredTable::Histograms => {
+            results.each_bucket(&view.rows, metric, |place, Bucket { value, count }| {
+                add(place, vec![Cell::text(metric), Cell::digits(Some(value), 5), Cell::Count(count)])
+            })?
+        }
     }
     if flow.is_continue() {
         let _ = sink(part);
@@ -70,10 +80,10 @@ pub fn detail(results: &Results, view: &View, stored: Stored, metric: Metric, si
 }
 
 fn node_cells(row: &ScenarioRow, node: &NodeRow) -> Vec<Cell> {
-    let share_error = node.se.map(|se| se / f64::from(row.scenario.rounds()));
+    let share_error = node.se.map(|se| se / f64::from(row.scenario.rounds));
     vec![
         Cell::Count(node.node as u64),
-        row.scenario.names().get(node.node).map_or(Cell::Empty, Cell::text),
+        row.scenario.validators.names.get(node.node).map_or(Cell::Empty, Cell::text),
         Cell::rounded(node.share, share_error),
         Cell::digits(Some(node.fair_share), 7),
         // Always a mean, so that every part has the same columns as data.

@@ -21,6 +21,7 @@ pub fn significant(value: f64, digits: usize) -> String {
     if short == 0.0 || (1e-4..1e12).contains(&short.abs()) { format!("{}", short + 0.0) } else { format!("{short:e}") }
 }
 
+/// A share as a percentage, to so many digits.
 pub fn percent(share: f64, digits: usize) -> String {
     // Nearly all is not all.
     let enough = (digits..12).find(|digits| share >= 1.0 || significant(100.0 * share, *digits) != "100");

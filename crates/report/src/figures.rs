@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use hustings_model::{Key, Metric, Network, Value};
+use hustings_model::{Metric, Network};
 use hustings_stats::{Histogram, exact};
 use hustings_store::{Error, Results, ScenarioRow};
+use hustings_study::{Key, Value};
 
 use crate::balance::{Balance, FAILURES};
 use crate::chart::{Chart, Point, Series, Style};
@@ -118,8 +119,7 @@ fn intervals(view: &View, metric: Metric) -> Figure {
     let by_scenario = view.rows.len() <= MOST_ROWS;
     let keys: Vec<Vec<_>> =
         if by_scenario { vec![view.keys()] } else { view.keys().into_iter().map(|key| vec![key]).collect() };
-    let (mut chart, room) =
-        (Chart { x_label: metric.label().into(), ..Chart::default() }, (MOST_ROWS / keys.len()).max(2));
+    let (mut chart, room) = (Chart { x_label: metric.label(), ..Chart::default() }, (MOST_ROWS / keys.len()).max(2));
     for (look, keys) in keys.iter().enumerate().rev() {
         let (groups, mut points) = (View::groups(&view.rows, keys), Vec::new());
         let (cells, _) = comparable_cells(view, keys, &groups, metric);
@@ -169,7 +169,7 @@ fn lines(view: &View, along: Key, metric: Metric) -> Vec<Figure> {
     let looks: Vec<_> = View::groups(&view.rows, &by).into_iter().map(|group| group.levels).collect();
     let figure = |(place, panel): (usize, Group)| {
         let title = label(&facet, &panel.levels);
-        let mut chart = Chart { title, x_label: axis_label(along), y_label: metric.label().into(), ..Chart::default() };
+        let mut chart = Chart { title, x_label: axis_label(along), y_label: metric.label(), ..Chart::default() };
         let (keys, in_panel): (Vec<_>, Vec<_>) = ([&by[..], &[along]].concat(), panel.rows);
         let groups = View::groups(&in_panel, &keys);
         let (cells, restriction) = comparable_cells(view, &keys, &groups, metric);
@@ -238,8 +238,8 @@ fn frontier(view: &View) -> Option<Figure> {
         .collect();
     best.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut chart = Chart {
-        x_label: Metric::TimeoutMs.label().into(),
-        y_label: Metric::Dispersion.label().into(),
+        x_label: Metric::TimeoutMs.label(),
+        y_label: Metric::Dispersion.label(),
         linear: true,
         ..Chart::default()
     };
@@ -285,8 +285,8 @@ fn histogram(results: &Results, view: &View) -> Result<Option<Figure>, Error> {
     let (mut start, end) = (estimate.min.max(estimate.q025 - reach), estimate.max.min(estimate.q975 + reach));
     let mut width = (end - start) / (2.0 * (estimate.trials as f64).cbrt()).clamp(8.0, 50.0);
     // Each bar takes the same number of the values that the metric can have, or it would look like a comb.
-    let step = law.as_ref().map(|law| law.step()).or((metric == Metric::Mse)
-        .then(|| 2.0 / (row.scenario.count(Key::Nodes) - row.scenario.count(Key::Crashed)) as f64));
+    let step =
+        law.as_ref().map(|law| law.step()).or((metric == Metric::Mse).then(|| 2.0 / row.scenario.live_nodes() as f64));
     let step = step.unwrap_or(0.0).max(Histogram::step_at(end));
     if step < end - start {
         (width, start) =
@@ -305,7 +305,7 @@ fn histogram(results: &Results, view: &View) -> Result<Option<Figure>, Error> {
             .collect::<Vec<_>>()
     };
     let mut buckets = Vec::new();
-    results.each_bucket(&[row], metric, |_, value, count| {
+    results.each_bucket(&[row], metric, |_, hustings_stats::Bucket { value, count }| {
         buckets.push((value, count as f64 / estimate.trials as f64));
         ControlFlow::Continue(())
     })?;

@@ -1,8 +1,9 @@
 //! Each axis's levels side by side: as a table, and in sentences that quote it.
 
-use hustings_model::number::counted;
-use hustings_model::{Key, Metric, Value};
+use hustings_model::Metric;
 use hustings_stats::contrast::Verdict;
+use hustings_study::{Key, Value};
+use hustings_text::number::counted;
 
 use crate::balance::{Average, Balance, FAILURES, Fault, Means};
 use crate::table::{Cell, Table};

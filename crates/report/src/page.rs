@@ -5,10 +5,8 @@ use std::path::PathBuf;
 
 use hustings_model::Metric;
 use hustings_model::engine::Engine;
-use hustings_model::number::counted;
-use hustings_store::{
-    Error, Results, Table as Stored, figure_path, remove_report, report_path, threads, write_atomically,
-};
+use hustings_store::{Error, Results, StoredTable, figure_path, remove_report, report_path, threads, write_atomically};
+use hustings_text::number::counted;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rayon::prelude::*;
 
@@ -75,7 +73,7 @@ fn lone_finding(view: &View) -> Option<String> {
 fn single_blocks(results: &Results, view: &View) -> Result<Option<Table>, Error> {
     let mut table = None;
     if view.has_protocol() {
-        detail::detail(results, view, Stored::Blocks, Metric::BlockMs, &mut |part| {
+        detail::detail(results, view, StoredTable::Blocks, Metric::BlockMs, &mut |part| {
             table = Some(part);
             ControlFlow::Break(())
         })?;

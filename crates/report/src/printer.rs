@@ -21,7 +21,16 @@ struct Layout {
     widths: Vec<usize>,
 }
 
+impl Table {
+    /// The whole table as text.
+    pub fn render(&self, format: Format) -> String {
+        let mut printer = Printer::new(format);
+        printer.part(self) + &printer.end()
+    }
+}
+
 impl Printer {
+    /// With nothing printed yet.
     pub fn new(format: Format) -> Self {
         Self { format, layout: None, has_rows: false }
     }

@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
-use hustings_model::{Invalid, Key, Metric, Value, require};
+use hustings_model::Metric;
 use hustings_stats::{Measure, Statistic};
-use hustings_store::{Error, Results, ScenarioRow, Table as Stored};
+use hustings_store::summary::{Column, Datum, SummaryRow};
+use hustings_store::{Error, Results, ScenarioRow, StoredTable};
+use hustings_study::{Key, Value};
+use hustings_text::{Invalid, require};
 
 use crate::balance::Balance;
 use crate::cautions::{ballot_chance, cautions};
@@ -18,6 +21,7 @@ use crate::view::{Group, View, label};
 
 const MOST_COLUMNS: usize = 1000;
 
+/// What to show. The default is the summary of every scenario.
 #[derive(Debug, Clone, Default)]
 pub struct Query {
     /// Each reads `key=value,value`.
@@ -29,7 +33,7 @@ pub struct Query {
     /// By default the headline ones or, in a format for programs, all.
     pub metrics: Vec<Metric>,
     /// Another table than the summary.
-    pub table: Option<Stored>,
+    pub table: Option<StoredTable>,
 }
 
 /// The whole table, in memory.
@@ -48,25 +52,25 @@ pub fn show(results: &Results, query: &Query, format: Format) -> Result<Table, E
 /// The same table some rows at a time, for a [`Printer`](crate::Printer). Each part has the title, columns and notes.
 pub fn show_in_parts(results: &Results, query: &Query, format: Format, sink: Sink) -> Result<(), Error> {
     let view = View::filtered(results.rows.iter().collect(), results.study.confidence, &query.filters)?;
-    let stored = query.table.unwrap_or(Stored::Summary);
+    let stored = query.table.unwrap_or(StoredTable::Summary);
     let is_regrouped = query.pivot.is_some() || !query.by.is_empty();
     require!(
-        !is_regrouped || stored == Stored::Summary,
+        !is_regrouped || stored == StoredTable::Summary,
         "--by and --pivot group the summary; leave them or --table out"
     );
     let metrics = match &query.metrics[..] {
-        [] if query.pivot.is_some() || stored == Stored::Histograms => vec![view.fairness()],
+        [] if query.pivot.is_some() || stored == StoredTable::Histograms => vec![view.fairness()],
         [] if format.is_data() && !is_regrouped => Metric::ALL.to_vec(),
         [] => view.headline(),
         metrics => metrics.to_vec(),
     };
     let mut notes = cautions(results, &view, 3);
     let title = match stored {
-        Stored::Summary => summary::title(results, &view),
+        StoredTable::Summary => summary::title(results, &view),
         _ => format!("{}. {}", summary::heading(results, &view), detail::meaning(stored, metrics[0])),
     };
     // A format for programs has no title.
-    if stored == Stored::Histograms && format.is_data() {
+    if stored == StoredTable::Histograms && format.is_data() {
         notes.push(format!("{}.", detail::meaning(stored, metrics[0])));
     }
     let mut complete = |mut part: Table| {
@@ -79,10 +83,10 @@ pub fn show_in_parts(results: &Results, query: &Query, format: Format, sink: Sin
         sink(part)
     };
     let table = match stored {
-        Stored::Summary if is_regrouped => grouped(&view, query, &metrics)?,
-        Stored::Summary if format.is_data() => long(results, &view, &metrics),
-        Stored::Summary if view.rows.len() == 1 && query.metrics.is_empty() => by_metric(&view),
-        Stored::Summary => by_scenario(&view, &metrics, true),
+        StoredTable::Summary if is_regrouped => grouped(&view, query, &metrics)?,
+        StoredTable::Summary if format.is_data() => long(results, &view, &metrics),
+        StoredTable::Summary if view.rows.len() == 1 && query.metrics.is_empty() => by_metric(&view),
+        StoredTable::Summary => by_scenario(&view, &metrics, true),
         _ => return detail::detail(results, &view, stored, metrics[0], &mut complete),
     };
     let _ = complete(table);
@@ -102,7 +106,7 @@ pub(crate) fn by_metric(view: &View) -> Table {
     let row = view.rows[0];
     let mean_column = format!("mean and its {} interval", percent(view.confidence, 4));
     let mut table = Table::new("", ["metric", &mean_column, "95% of single trials", "exact"]);
-    for &metric in row.scenario.metrics().iter().filter(|metric| !view.rules_out(**metric)) {
+    for metric in row.scenario.metrics().into_iter().filter(|metric| !view.rules_out(*metric)) {
         let measure = row.metric(metric);
         let Some(estimate) = measure.estimate else { continue };
         let range = format!("{} to {}", significant(estimate.q025, 3), significant(estimate.q975, 3));
@@ -138,28 +142,38 @@ pub(crate) fn by_scenario(view: &View, metrics: &[Metric], with_ids: bool) -> Ta
     table.without_empty_columns()
 }
 
-/// A row per scenario and metric, as in summary.parquet, with the keys that any scenario has.
+/// The rows of summary.parquet, without the columns that say nothing here.
 fn long(results: &Results, view: &View, metrics: &[Metric]) -> Table {
-    let is_used = |key: &Key| view.rows.iter().any(|row| !row.scenario.get(*key).is_null());
-    let keys: Vec<_> = Key::of_scenarios().filter(is_used).collect();
-    let measured = ["pool_size", "engine", "metric", "trials"].into_iter().chain(Statistic::ALL.map(Statistic::name));
-    let mut table = Table::new("", column_names(&["scenario_id", "name"], &keys, measured));
+    let is_shown = |column: &Column| match *column {
+        Column::Setting(key) => key == Key::Name,
+        Column::Key(key) => view.rows.iter().any(|row| !row.scenario.get(key).is_null()),
+        Column::Names(_) => false,
+        _ => true,
+    };
+    let columns: Vec<_> = Column::all().into_iter().filter(is_shown).collect();
+    let mut table = Table::new("", columns.iter().map(|column| column.name()));
     for row in &view.rows {
-        for metric in metrics.iter().filter(|metric| row.scenario.metrics().contains(metric)) {
-            let measure = row.metric(*metric);
-            let mut cells = vec![Cell::text(row.scenario.id()), Cell::text(&results.study.name)];
-            cells.extend(level_cells(row, &keys));
-            cells.extend([
-                Cell::Count(row.scenario.pool_size() as u64),
-                Cell::text(row.engine.name()),
-                Cell::text(metric),
-                Cell::Count(measure.estimate.map_or(0, |estimate| estimate.trials)),
-            ]);
-            cells.extend(Statistic::ALL.map(|statistic| statistic_cell(statistic, &measure)));
-            table.rows.push(cells);
+        for &metric in metrics.iter().filter(|metric| metric.is_measured_in(&row.scenario)) {
+            let measure = &row.metric(metric);
+            let source =
+                SummaryRow { study: &results.study, scenario: &row.scenario, engine: row.engine, metric, measure };
+            table.rows.push(columns.iter().map(|column| summary_cell(*column, &source)).collect());
         }
     }
     table
+}
+
+/// A key is shown as the user wrote it, and a statistic to the digits that it deserves.
+fn summary_cell(column: Column, row: &SummaryRow) -> Cell {
+    match column {
+        Column::Key(key) => Cell::of(row.scenario.get(key)),
+        Column::Statistic(statistic) => statistic_cell(statistic, row.measure),
+        _ => match column.of(row) {
+            Datum::Text(text) => text.map_or(Cell::Empty, Cell::text),
+            Datum::Count(count) => count.map_or(Cell::Empty, Cell::Count),
+            Datum::Real(real) => Cell::digits(real, 7),
+        },
+    }
 }
 
 fn statistic_cell(statistic: Statistic, measure: &Measure) -> Cell {

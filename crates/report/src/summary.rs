@@ -1,7 +1,7 @@
 //! A run on one screen.
 
-use hustings_model::number::{counted, grouped};
 use hustings_store::Results;
+use hustings_text::number::{counted, grouped};
 
 use crate::cautions::cautions;
 use crate::digits::percent;

@@ -1,24 +1,31 @@
 //! A table of results, before it is put in any format.
 
-use hustings_model::number::grouped;
-use hustings_model::{Invalid, Value, spelling};
 use hustings_stats::Measure;
+use hustings_study::Value;
+use hustings_text::number::grouped;
+use hustings_text::{Invalid, spelling};
 use maud::{Markup, html};
 
-use crate::Printer;
 use crate::digits::{at_least, rounded, significant};
 
+/// How a table is printed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Format {
+    /// Aligned columns, for a terminal.
     #[default]
     Table,
+    /// Comma-separated values.
     Csv,
+    /// A list with an object for each row.
     Json,
+    /// A GitHub table.
     Markdown,
+    /// A `tabular`, which needs booktabs.
     Latex,
 }
 
 impl Format {
+    /// As `--format` takes it.
     pub fn named(name: &str) -> Result<Self, Invalid> {
         let formats = [
             ("table", Self::Table),
@@ -36,35 +43,47 @@ impl Format {
     }
 }
 
+/// One cell of a table.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Cell {
+    /// Nothing.
     #[default]
     Empty,
+    /// Words, which stay words in every format.
     Text(String),
+    /// A whole number.
     Count(u64),
     /// A number, and its digits as they are shown.
     Number(f64, String),
     /// A mean and its confidence interval. As data it takes three columns.
     Mean {
+        /// The mean.
         mean: f64,
+        /// The ends of its interval.
         interval: Option<(f64, f64)>,
+        /// Its standard error, which says how many digits it deserves.
         se: Option<f64>,
     },
     /// A mean whose interval has no upper end. As data it takes the same three columns, with the last one empty.
     AtLeast {
+        /// The lower end.
         low: f64,
+        /// The mean of the trials.
         mean: f64,
-        /// Of the trials, if it is one scenario's.
+        /// Their median, if they are one scenario's.
         median: Option<f64>,
     },
     /// The same mean, in a column of plain numbers. As data it is the mean alone.
     LowerEnd {
+        /// The lower end.
         low: f64,
+        /// The mean of the trials.
         mean: f64,
     },
 }
 
 impl Cell {
+    /// Anything that can be written, as words.
     pub fn text(text: impl ToString) -> Self {
         Self::Text(text.to_string())
     }
@@ -74,12 +93,14 @@ impl Cell {
         value.filter(|value| value.is_finite()).map_or(Self::Empty, |value| Self::Number(value, rounded(value, se)))
     }
 
+    /// To so many significant digits.
     pub fn digits(value: Option<f64>, digits: usize) -> Self {
         value
             .filter(|value| value.is_finite())
             .map_or(Self::Empty, |value| Self::Number(value, significant(value, digits)))
     }
 
+    /// A key's value.
     pub fn of(value: &Value) -> Self {
         match value {
             Value::Null => Self::Empty,
@@ -89,6 +110,7 @@ impl Cell {
         }
     }
 
+    /// A metric's mean and interval.
     pub fn of_measure(measure: &Measure) -> Self {
         let Some(estimate) = measure.estimate else { return Self::Empty };
         match measure.interval {
@@ -123,7 +145,8 @@ impl Cell {
             Self::AtLeast { low, .. } | Self::LowerEnd { low, .. } => format!("at least {}", at_least(low)),
             Self::Mean { mean, .. } if mean.is_nan() => Self::Empty.words(),
             Self::Mean { mean, interval: Some((low, high)), .. } if high > low => {
-                let (half, show) = ((high - low) / 2.0, |value| rounded(value, Some((high - low) / 2.0)));
+                let half = (high - low) / 2.0;
+                let show = |value| rounded(value, Some(half));
                 if (mean - low - half).abs() < 0.05 * half {
                     format!("{} ± {}", show(mean), show(half))
                 } else {
@@ -135,15 +158,21 @@ impl Cell {
     }
 }
 
+/// A table of results.
 #[derive(Debug, Clone, Default)]
 pub struct Table {
+    /// Empty if it has none.
     pub title: String,
+    /// Their names.
     pub columns: Vec<String>,
+    /// Each has a cell for each column.
     pub rows: Vec<Vec<Cell>>,
+    /// Sentences that go below it.
     pub notes: Vec<String>,
 }
 
 impl Table {
+    /// With no rows yet.
     pub fn new(title: impl ToString, columns: impl IntoIterator<Item = impl ToString>) -> Self {
         Self {
             title: title.to_string(),
@@ -157,7 +186,9 @@ impl Table {
         for column in (0..self.columns.len()).rev() {
             if !self.rows.is_empty() && self.rows.iter().all(|row| row[column] == Cell::Empty) {
                 self.columns.remove(column);
-                self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
+                for row in &mut self.rows {
+                    row.remove(column);
+                }
             }
         }
         self
@@ -202,11 +233,6 @@ impl Table {
             data.rows.push(cells);
         }
         data
-    }
-
-    pub fn render(&self, format: Format) -> String {
-        let mut printer = Printer::new(format);
-        printer.part(self) + &printer.end()
     }
 
     pub(crate) fn html(&self) -> Markup {

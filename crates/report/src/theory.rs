@@ -1,9 +1,9 @@
 //! How the simulated means stand beside the exact ones.
 
-use hustings_model::number::grouped;
 use hustings_model::{Metric, Network};
 use hustings_stats::{Estimate, Support};
 use hustings_store::ScenarioRow;
+use hustings_text::number::grouped;
 
 use crate::digits::{percent, significant};
 use crate::table::Cell;
@@ -55,7 +55,7 @@ impl Check<'_> {
 pub fn agreement(view: &View) -> Vec<String> {
     let mut checks = Vec::new();
     for &row in &view.rows {
-        for &metric in row.scenario.metrics() {
+        for metric in row.scenario.metrics() {
             let measure = row.metric(metric);
             if let (Some(estimate), Some(exact)) = (measure.estimate, measure.exact) {
                 checks.push(Check { row, metric, estimate, exact });

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use hustings_model::{Key, Metric};
+use hustings_model::Metric;
 use hustings_stats::contrast::{EQUALITY_MARGIN, Verdict};
 use hustings_store::ScenarioRow;
+use hustings_study::Key;
 
 use crate::balance::{Balance, Fault};
 use crate::view::{Group, View, label};

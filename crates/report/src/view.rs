@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hustings_model::{Invalid, Key, Kind, Metric, Topic, Value, invalid, require};
+use hustings_model::Metric;
 use hustings_store::{Results, ScenarioRow};
-use hustings_study::{RULES, axes_of};
+use hustings_study::axes_of;
+use hustings_study::{Key, Kind, Topic, Value};
+use hustings_text::spelling::fold;
+use hustings_text::{Invalid, invalid, require};
 
 /// Below this stall rate, MAE and MSE shrink too little to matter.
 const NEGLIGIBLE_STALLS: f64 = 1e-5;
@@ -110,12 +113,12 @@ impl<'a> View<'a> {
     }
 
     pub fn has_protocol(&self) -> bool {
-        self.rows.iter().any(|row| row.scenario.protocol().is_some())
+        self.rows.iter().any(|row| row.scenario.consensus.is_some())
     }
 
     /// Whether MAE and MSE can rank these scenarios: they shrink with stalls, and depend on size and rounds.
     pub fn is_level_field(&self) -> bool {
-        let size = |row: &ScenarioRow| (row.scenario.live_nodes(), row.scenario.rounds());
+        let size = |row: &ScenarioRow| (row.scenario.live_nodes(), row.scenario.rounds);
         self.most(Metric::StallRate) < NEGLIGIBLE_STALLS && self.rows.iter().all(|row| size(row) == size(self.rows[0]))
     }
 
@@ -141,7 +144,7 @@ impl<'a> View<'a> {
             (Metric::Mae, is_level && !is_timed),
             (self.fairness(), true),
             (Metric::StallRate, stalls || (!is_level && !is_timed)),
-            (Metric::ByzantineShare, self.rows.iter().any(|row| row.scenario.count(Key::Byzantine) > 0)),
+            (Metric::ByzantineShare, self.rows.iter().any(|row| row.scenario.faults.byzantine.count > 0)),
             (Metric::TimeoutMs, !is_timed),
             (Metric::Ballots, !is_timed && self.most(Metric::Ballots) > 1.0),
             (Metric::CommitMs, is_timed),
@@ -182,9 +185,10 @@ fn apply_filter(filter: &str, rows: &mut Vec<&ScenarioRow>) -> Result<(), Invali
     require!(key.topic() != Topic::Study, "--where: {key} holds for the whole run, so it cannot pick scenarios");
     let mut levels = Vec::new();
     for text in texts() {
-        levels.extend(key.kind().parse(text, RULES).map_err(|error| error.at(format!("--where {key}")))?);
+        levels.extend(key.kind().parse(text).map_err(|error| error.at(format!("--where {key}")))?);
     }
     let is_at = |row: &ScenarioRow, level: &Value| match key.kind() {
+        Kind::Rule | Kind::Protocol => fold(&row.scenario.get(key).to_string()) == fold(&level.to_string()),
         Kind::File(_) => row.scenario.get(key).to_string() == level.to_string(),
         _ => row.scenario.is_at(key, level),
     };
@@ -196,7 +200,7 @@ fn apply_filter(filter: &str, rows: &mut Vec<&ScenarioRow>) -> Result<(), Invali
 pub fn label(keys: &[Key], levels: &[Value]) -> String {
     let word = |(key, level): (&Key, &Value)| match level {
         Value::Null => None,
-        Value::Choice(..) | Value::Rule(_) if *key != Key::LinkDistribution => Some(level.to_string()),
+        _ if level.as_name().is_some() && *key != Key::LinkDistribution => Some(level.to_string()),
         _ => Some(format!("{key} {level}")),
     };
     keys.iter().zip(levels).filter_map(word).collect::<Vec<_>>().join(", ")

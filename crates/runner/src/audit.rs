@@ -2,22 +2,27 @@
 
 use std::collections::HashMap;
 
-use hustings_model::engine::Job;
-use hustings_model::rule::RuleKind;
-use hustings_model::spelling::fold_address;
-use hustings_model::{Block, Invalid, Key, Metric, Network, Protocol, Scenario, Tally, invalid, require};
+use hustings_inputs::{Log, turn_key};
+use hustings_model::{Metric, Network, Scenario, Tally, TrialResults};
+use hustings_registry::Draft;
 use hustings_stats::audit::CountTest;
 use hustings_store::{Error, threads};
-use hustings_study::Draft;
-use hustings_study::files::{Log, turn_key};
+use hustings_study::Key;
+use hustings_study::KeyedScenario;
+use hustings_text::spelling::fold_address;
+use hustings_text::{Invalid, invalid, require};
 use rayon::prelude::*;
 
-use crate::rotation::{self, Rotation};
-use crate::{Observer, Options, cost, engines};
+use crate::observer::Observer;
+use crate::options::Options;
+use crate::rotation::{self, MissedTurns};
+use crate::{cost, engines};
 
+/// A real chain beside a model of it.
 #[derive(Debug)]
+#[allow(missing_docs)]
 pub struct Audit {
-    pub scenario: Scenario,
+    pub scenario: KeyedScenario,
     pub confidence: f64,
     /// By node.
     pub names: Vec<String>,
@@ -28,12 +33,13 @@ pub struct Audit {
     pub finding: Finding,
 }
 
+/// What an audit found.
 #[derive(Debug)]
 pub enum Finding {
     /// Where the log falls among simulated trials of its length: its counts, and each metric's values in order.
     Chance(CountTest, Vec<Vec<f64>>),
     /// A rotation has no randomness to test.
-    Rotation(Rotation),
+    Rotation(MissedTurns),
 }
 
 /// The draft is the model. It is a lottery by stake unless it says otherwise, and the log sets its rounds.
@@ -50,7 +56,7 @@ pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn 
     if ![Key::Selection, Key::Protocol, Key::Genesis].iter().any(|key| draft.gives(*key)) {
         draft.set(Key::Selection, "lottery")?;
     }
-    let study = draft.resolve()?;
+    let study = draft.resolve_with(&options.registry)?;
     let plan = threads::in_pool(|| Ok(engines::plan(study, options)?))?;
     require!(
         plan.engines.len() == 1,
@@ -65,10 +71,7 @@ pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn 
     let proposers: Vec<_> = log.proposers.iter().map(|validator| nodes[*validator as usize] as u32).collect();
     let metrics = measure(&scenario, &network, &counts, &proposers);
 
-    let kind = scenario.rule().kind;
-    let finding = if matches!(kind, RuleKind::RoundRobin | RuleKind::Priority | RuleKind::Native)
-        && scenario.protocol() != Some(Protocol::Raft)
-    {
+    let finding = if scenario.rotation().is_some() {
         Finding::Rotation(rotation::follow(&scenario, &network, &proposers, log)?)
     } else {
         // By default, as many as take a few seconds.
@@ -80,17 +83,9 @@ pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn 
             "trials: an audit holds every count, and is past its limit of 100,000,000; lower trials"
         );
         let simulate = |first: u64| {
-            let (mut block, job) = (
-                Block::default(),
-                Job {
-                    scenario: &scenario,
-                    network: &network,
-                    seed: plan.study.seed,
-                    trials: first..(first + 16).min(trials),
-                },
-            );
-            block.reset(&scenario, &network, true);
-            engines::simulate(&job, engine, options.simd, &mut block, &mut ()).map(|()| block).unwrap_or_default()
+            let job = plan.job(0, &network, first..(first + 16).min(trials));
+            let mut block = TrialResults::new(&scenario, &network, true);
+            engines::simulate(&job, engine, options, &mut block, &mut ()).map(|()| block).unwrap_or_default()
         };
         let simulate_all = || (0..trials.div_ceil(16)).into_par_iter().map(|group| simulate(16 * group)).collect();
         let blocks: Vec<_> = threads::with_pool(options.threads, |pool| Ok(pool.install(simulate_all)))?;
@@ -127,8 +122,8 @@ pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn 
 }
 
 /// The nodes' names, and the node of each validator in the log.
-fn identify(log: &Log, scenario: &Scenario) -> Result<(Vec<String>, Vec<usize>), Invalid> {
-    let mut names = scenario.names().to_vec();
+fn identify(log: &Log, scenario: &KeyedScenario) -> Result<(Vec<String>, Vec<usize>), Invalid> {
+    let mut names = scenario.validators.names.to_vec();
     if names.is_empty() {
         require!(
             log.names.len() <= scenario.nodes(),
@@ -141,11 +136,16 @@ fn identify(log: &Log, scenario: &Scenario) -> Result<(Vec<String>, Vec<usize>),
             name.parse::<u64>().is_ok()
                 || (name.len() >= 40 && fold_address(name).bytes().all(|byte| byte.is_ascii_hexdigit()))
         }) {
-            names.sort_by_cached_key(|name| (name.parse::<u64>().ok(), turn_key(name, scenario.protocol())));
+            names.sort_by_cached_key(|name| {
+                (name.parse::<u64>().ok(), turn_key(name, scenario.get(Key::Protocol).as_name()))
+            });
         }
         names.extend((names.len()..scenario.nodes()).map(|node| format!("unnamed {node}")));
     }
-    let aliases = scenario.roster().map_or(&[][..], |roster| &roster.addresses);
+    let aliases = match scenario.get(Key::Roster) {
+        hustings_study::Value::File(input) => input.roster().map_or(&[][..], |roster| &roster.addresses),
+        _ => &[],
+    };
     let nodes: HashMap<_, _> =
         aliases.iter().zip(0..).chain(names.iter().zip(0..)).map(|(name, node)| (fold_address(name), node)).collect();
     let node = |name: &String| {
@@ -155,10 +155,11 @@ fn identify(log: &Log, scenario: &Scenario) -> Result<(Vec<String>, Vec<usize>),
 }
 
 fn measure(scenario: &Scenario, network: &Network, counts: &[u64], proposers: &[u32]) -> Vec<(Metric, f64)> {
-    let (mut block, wins): (_, Vec<_>) = (Block::default(), counts.iter().map(|count| [*count as u32]).collect());
+    let (mut block, wins): (_, Vec<_>) =
+        (TrialResults::default(), counts.iter().map(|count| [*count as u32]).collect());
     let repeats = proposers.windows(2).filter(|pair| pair[0] == pair[1]).count() as u32;
     block.reset(scenario, network, false);
-    block.push(&Tally { wins: &wins, repeats: [repeats], timeout_ms: [0.0], ballots: [0.0] }, 0..1);
+    block.push(&Tally { wins: &wins, repeats: [repeats], timeout_ms: [0.0], ballots: [0.0], chains: None }, 0..1);
     let metrics = [Metric::Mae, Metric::Mse, Metric::Dispersion, Metric::Gini]
         .into_iter()
         .chain((!proposers.is_empty()).then_some(Metric::RepeatRate));

@@ -1,91 +1,123 @@
-//! A rough model of a trial's cost. It balances shards, so every machine must get the same answer.
-//! It also sizes a scenario's first task, before its trials have been timed.
+//! A rough model of a trial's cost, in nanoseconds on one core with AVX-512.
+//!
+//! It balances shards, so every machine must get the same answer. It also sizes a scenario's first task, before its
+//! trials have been timed.
 
 use hustings_kernel::LANES;
-use hustings_model::ballot::{self, Ballots, Odds};
 use hustings_model::engine::Engine;
-use hustings_model::{Key, Protocol, Scenario};
-use hustings_store::{Keep, Plan};
+use hustings_model::{Basis, Consensus, Distribution, Election, Faults, Links, Memory, Scenario, Timeouts, Validators};
+use hustings_odds::ballot::{Ballots, Odds, is_anonymous};
+use hustings_store::Plan;
 use rayon::prelude::*;
 
-use crate::queue::Sizing;
+/// What a trial's cost depends on.
+struct Workload {
+    nodes: f64,
+    pool: f64,
+    ranks_timeouts: bool,
+    has_votes: bool,
+    /// The ballots in a round and its chance of a leader, as if every vote counted the same.
+    ballots: f64,
+    max_ballots: f64,
+    chance_to_elect: f64,
+    /// Whether the nodes that can stand change from round to round.
+    presence_varies: bool,
+    /// The kernel's time to draw one node's timeout.
+    draw_cost: f64,
+}
 
-/// By case: nanoseconds per trial on one core with AVX-512.
+impl Workload {
+    fn of(scenario: &Scenario) -> Self {
+        // A field that is dropped here makes little difference to the cost.
+        let Scenario { validators, rounds: _, election, timeouts, memory, faults, consensus: _ } = scenario;
+        let Validators { count: nodes, names: _, stakes: _, priorities: _ } = *validators;
+        let Election { rule, pool, quorum: _, max_ballots, retry: _ } = *election;
+        let Memory { correlation: _, smoothing: _, cooldown } = *memory;
+        let Faults { crashed: _, byzantine: _, attack: _, outage } = *faults;
+
+        let share_up = 1.0 - outage.map_or(0.0, |outage| outage.share);
+        let voters = (scenario.live_nodes() as f64 * share_up).ceil() as usize;
+        let odds = Odds::new(election, nodes, pool.min(voters), voters);
+        let ranks_timeouts = rule.basis == Basis::Timeouts;
+        Self {
+            nodes: nodes as f64,
+            pool: pool as f64,
+            ranks_timeouts,
+            has_votes: election.has_votes(),
+            ballots: match &odds.ballots {
+                Ballots::Geometric(chance) if *chance > 1e-100 => odds.elect / chance,
+                Ballots::Geometric(_) => 1.0,
+                Ballots::Listed(wins) => wins.len() as f64,
+            },
+            max_ballots: max_ballots.into(),
+            chance_to_elect: odds.elect,
+            presence_varies: outage.is_some() || cooldown > 0,
+            draw_cost: match timeouts {
+                _ if memory.keeps_timeouts() => 0.8,
+                Some(timeouts) if ranks_timeouts => draw_cost(timeouts, nodes),
+                _ => 0.0,
+            },
+        }
+    }
+}
+
+fn draw_cost(timeouts: &Timeouts, nodes: usize) -> f64 {
+    let Timeouts { distribution, samples: _, mean_ms: _, sigma_ratio: _, shape: _, spread: _, tick_ms: _ } = timeouts;
+    if timeouts.are_alike(nodes) || *distribution == Distribution::Uniform { 0.07 } else { 0.35 }
+}
+
+/// By case: the cost of a trial.
 pub fn costs(plan: &Plan) -> Vec<f64> {
     plan.study.cases.par_iter().zip(&plan.engines).map(|(case, engine)| trial_cost(&case.scenario, *engine)).collect()
 }
 
 pub fn trial_cost(scenario: &Scenario, engine: Engine) -> f64 {
-    let nodes = scenario.nodes() as f64;
-    if ballot::is_hopeless(scenario) {
+    if hustings_odds::is_hopeless(scenario) {
         return 15.0;
     }
-    let (ballots, elect) = ballots(scenario);
+    let work = Workload::of(scenario);
     let election = match engine {
-        Engine::Kernel => kernel_round(scenario, ballots, elect),
-        Engine::Reference => 20.0 + nodes * ballots * if scenario.rule().kind.ranks_timeouts() { 20.0 } else { 2.0 },
+        Engine::Kernel => kernel_election(&work, is_anonymous(scenario)),
+        Engine::Reference => 20.0 + work.nodes * work.ballots * if work.ranks_timeouts { 20.0 } else { 2.0 },
     };
-    let consensus = scenario.protocol().map_or(0.0, |protocol| {
-        let linear =
-            matches!(protocol, Protocol::Hotstuff | Protocol::ChainedHotstuff | Protocol::Raft | Protocol::Clique);
-        let voting = if scenario.get(Key::Pool).is_null() { 0.0 } else { ballots * nodes };
-        let messages = nodes * (voting + if linear { 6.0 } else { 2.0 * nodes });
-        (10.0 + messages) * if engine == Engine::Kernel { 0.5 } else { 50.0 }
-    });
-    30.0 + 3.0 * nodes + f64::from(scenario.rounds()) * (election + consensus)
+    let consensus = scenario.consensus.as_ref().map_or(0.0, |consensus| block_cost(consensus, &work, engine));
+    30.0 + 3.0 * work.nodes + f64::from(scenario.rounds) * (election + consensus)
 }
 
-/// The ballots in a round, and its chance of a leader, as if every vote counted the same.
-fn ballots(scenario: &Scenario) -> (f64, f64) {
-    let voters = (scenario.live_nodes() as f64 * (1.0 - scenario.real(Key::Outage))).ceil() as u64;
-    let odds = Odds::new(scenario, voters.min(scenario.pool_size() as u64), voters);
-    match odds.ballots {
-        Ballots::Geometric(chance) if chance > 1e-100 => (odds.elect / chance, odds.elect),
-        Ballots::Geometric(_) => (1.0, 0.0),
-        Ballots::Listed(wins) => (wins.len() as f64, odds.elect),
-    }
-}
-
-fn kernel_round(scenario: &Scenario, ballots: f64, elect: f64) -> f64 {
-    let (nodes, varies) =
-        (scenario.nodes() as f64, scenario.real(Key::Outage) > 0.0 || scenario.count(Key::Cooldown) > 0);
-    let presence = if varies { 3.0 + 0.15 * nodes } else { 0.0 };
-    let draw = match () {
-        () if scenario.remembers_timeouts() => 0.8,
-        () if !scenario.rule().kind.ranks_timeouts() => 0.0,
-        () if !scenario.has_unlike_nodes() || scenario.is(Key::Distribution, "uniform") => 0.07,
-        () => 0.35,
-    };
-    let ranking =
-        nodes * (draw + if scenario.pool_size() > 1 { 0.02 * scenario.pool_size().min(10) as f64 } else { 0.0 });
-    if !scenario.rule().kind.ranks_timeouts() {
+fn kernel_election(work: &Workload, is_anonymous: bool) -> f64 {
+    let presence = if work.presence_varies { 3.0 + 0.15 * work.nodes } else { 0.0 };
+    let sorting = if work.pool > 1.0 { 0.02 * work.pool.min(10.0) } else { 0.0 };
+    let ranking = work.nodes * (work.draw_cost + sorting);
+    if !work.ranks_timeouts {
         1.0 + presence + ranking
-    } else if ballot::is_anonymous(scenario) {
-        0.3 + presence + (0.4 + ranking) * (LANES as f64 * elect).min(1.0)
+    } else if is_anonymous {
+        // A round is ranked only if some lane elects in it.
+        0.3 + presence + (0.4 + ranking) * (LANES as f64 * work.chance_to_elect).min(1.0)
     } else {
-        // Sixteen lanes wait for the slowest.
-        presence + (3.0 + ranking + 0.5 * nodes) * (3.0 * ballots).min(f64::from(scenario.max_ballots()))
+        // All lanes wait for the slowest.
+        presence + (3.0 + ranking + 0.5 * work.nodes) * (3.0 * work.ballots).min(work.max_ballots)
     }
+}
+
+fn block_cost(consensus: &Consensus, work: &Workload, engine: Engine) -> f64 {
+    let Consensus {
+        protocol,
+        view_timeout_ms: _,
+        block_period_ms: _,
+        processing_ms: _,
+        max_views: _,
+        links,
+        disruptions,
+    } = consensus;
+    let Links { distribution: _, samples: _, sigma_ratio: _, shape: _, means: _ } = links;
+    let election_votes = if work.has_votes { work.ballots * work.nodes } else { 0.0 };
+    let messages_per_node = election_votes + if protocol.is_all_to_all { 2.0 * work.nodes } else { 6.0 };
+    let views = if disruptions.any() { 1.5 } else { 1.0 };
+    let per_message = if engine == Engine::Kernel { 0.5 } else { 50.0 };
+    (10.0 + work.nodes * messages_per_node) * views * per_message
 }
 
 /// The trials that an engine runs together, which it is wasteful to split.
 pub fn grain(engine: Engine) -> u64 {
     if engine == Engine::Kernel { LANES as u64 } else { 1 }
-}
-
-/// How to cut a case into tasks, given the modelled nanoseconds per trial and the time that it has had already.
-pub fn sizing(plan: &Plan, case: usize, cost: f64, stored_seconds: f64) -> Sizing {
-    // A task that keeps its trials writes a file, so it is made as long as a checkpoint and memory allow.
-    let (task_seconds, task_trials) = match plan.keep {
-        Keep::Totals => (0.02, 1 << 15),
-        Keep::Trials => (2.0, 1 << 17),
-        Keep::Counts => (2.0, ((1 << 22) / plan.scenario(case).nodes() as u64).min(1 << 17)),
-    };
-    Sizing {
-        seconds_per_trial: 1e-9 * cost,
-        grain: grain(plan.engines[case]),
-        task_seconds,
-        task_trials,
-        stored_seconds,
-    }
 }

@@ -1,17 +1,18 @@
 //! Which engine runs a scenario.
 
-use hustings_kernel::SimdLevel;
+use hustings_model::TrialResults;
 use hustings_model::engine::{Engine, Job, Stopped, Watcher};
-use hustings_model::{Block, Invalid, Key, ballot, invalid};
 use hustings_store::Plan;
-use hustings_study::{Case, Study};
+use hustings_study::{Case, Key, Study};
+use hustings_text::{Invalid, invalid};
 use rayon::prelude::*;
 
-use crate::Options;
+use crate::options::Options;
 
 /// Gives each scenario its engine: the one that is asked for, or else the kernel if that is exact.
 pub fn plan(mut study: Study, options: &Options) -> Result<Plan, Invalid> {
     for case in &mut study.cases {
+        options.registry.check_can_run(&case.scenario)?;
         case.engine = options.engine.or(case.engine);
     }
     let obstacle = |case: &Case| match case.engine {
@@ -37,20 +38,20 @@ pub fn plan(mut study: Study, options: &Options) -> Result<Plan, Invalid> {
     Ok(Plan::new(study, engines, options.keep))
 }
 
-/// Appends the job's trials to the block.
+/// Adds the job's trials to the results, on an engine that can run its scenario.
 pub fn simulate(
     job: &Job,
     engine: Engine,
-    simd: SimdLevel,
-    block: &mut Block,
+    options: &Options,
+    results: &mut TrialResults,
     watcher: &mut dyn Watcher,
 ) -> Result<(), Stopped> {
-    if ballot::is_hopeless(job.scenario) {
-        block.push_stalled((job.trials.end - job.trials.start) as usize);
+    if hustings_odds::is_hopeless(job.scenario) {
+        results.push_stalled((job.trials.end - job.trials.start) as usize);
         return Ok(());
     }
     match engine {
-        Engine::Kernel => hustings_kernel::simulate(job, simd, block, watcher),
-        Engine::Reference => hustings_reference::simulate(job, block, watcher),
+        Engine::Kernel => hustings_kernel::simulate(job, options.simd, results, watcher),
+        Engine::Reference => options.registry.simulate(job, results, watcher),
     }
 }

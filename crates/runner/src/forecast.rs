@@ -3,14 +3,17 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use hustings_model::engine::{Job, Stopped, Watcher};
-use hustings_model::{Block, Key, Network, Scenario, Value};
+use hustings_model::engine::{Stopped, Watcher};
+use hustings_model::{Network, Scenario, TrialResults};
 use hustings_stats::Totals;
 use hustings_store::ranges::size;
 use hustings_store::{Error, Keep, Plan, threads};
-use hustings_study::Study;
+use hustings_study::Key;
+use hustings_study::{KeyedScenario, Study};
 
-use crate::{Observer, Options, cost, engines, inputs};
+use crate::observer::Observer;
+use crate::options::Options;
+use crate::{cost, engines, inputs};
 
 /// The most scenarios whose trials are timed, and whose tables are.
 const TRIAL_PROBES: usize = 64;
@@ -20,14 +23,18 @@ const PROBE_TIMES: [Duration; 2] = [Duration::from_millis(30), Duration::from_mi
 /// No more probes of tables begin after this many seconds.
 const TABLE_PROBING: f64 = 0.3;
 
+/// What a run would take.
 #[derive(Debug)]
 pub struct Forecast {
+    /// What would be run.
     pub plan: Plan,
-    /// By case: the trials to run, and the seconds that one thread takes over each.
+    /// By case: the trials to run.
     pub trials: Vec<u64>,
+    /// By case: the time that one thread takes over each.
     pub seconds_per_trial: Vec<f64>,
     /// For one thread to build the tables. A shard builds none.
     pub table_seconds: f64,
+    /// The size of the run's folder.
     pub disk_bytes: f64,
     /// The most that one thread holds at a time.
     pub memory_bytes: f64,
@@ -94,14 +101,11 @@ fn seconds_per_trial(plan: &Plan, costs: &[f64], options: &Options) -> Vec<f64> 
 }
 
 /// Scenarios of a kind have the same names, the same keys at zero, and nodes within a factor of two.
-fn kind_of(scenario: &Scenario) -> String {
+fn kind_of(scenario: &KeyedScenario) -> String {
     let mut kind = scenario.nodes().ilog2().to_string();
     for key in Key::of_scenarios() {
-        match scenario.get(key) {
-            Value::Choice(_, name) => kind += name,
-            Value::Rule(rule) => kind += rule.name,
-            value => kind.push(if value.as_f64() > Some(0.0) { '+' } else { '0' }),
-        }
+        let value = scenario.get(key);
+        kind += value.as_name().unwrap_or(if value.as_f64() > Some(0.0) { "+" } else { "0" });
     }
     kind
 }
@@ -127,17 +131,16 @@ fn correction(plan: &Plan, case: usize, cost: f64, options: &Options) -> f64 {
     let network = Network::of(scenario);
     // About 5 ms of work.
     let trials = ((5e6 / cost) as u64).clamp(1, 1 << 15).next_multiple_of(cost::grain(engine));
-    let job = Job { scenario, network: &network, seed: plan.study.seed, trials: 0..trials };
-    let mut block = Block::default();
-    block.reset(scenario, &network, false);
+    let job = plan.job(case, &network, 0..trials);
+    let mut results = TrialResults::new(scenario, &network, false);
     let mut probe = Probe { started: Instant::now(), rounds: 0 };
-    let done = match engines::simulate(&job, engine, options.simd, &mut block, &mut probe) {
-        Ok(()) => Totals::of(&block).trials as f64,
+    let done = match engines::simulate(&job, engine, options, &mut results, &mut probe) {
+        Ok(()) => Totals::of(&results).trials as f64,
         // A round that is not over has taken at least this long.
-        Err(Stopped) => probe.rounds.max(1) as f64 / f64::from(scenario.rounds()),
+        Err(Stopped) => probe.rounds.max(1) as f64 / f64::from(scenario.rounds),
     };
     let measured = probe.started.elapsed().as_nanos() as f64 / (done * cost);
-    if probe.rounds == 0 && block.trials() == 0 { measured.max(1.0) } else { measured }
+    if probe.rounds == 0 && results.trials() == 0 { measured.max(1.0) } else { measured }
 }
 
 /// The time that one thread takes to build the tables, from some scenarios spread over the study.
@@ -168,7 +171,7 @@ fn disk_bytes(plan: &Plan, trials: &[u64]) -> f64 {
     let mut bytes = 30e3;
     for (case, &trials) in plan.study.cases.iter().zip(trials) {
         let nodes = case.scenario.nodes() as f64;
-        let metrics = if case.scenario.protocol().is_some() { 32.0 } else { 14.0 };
+        let metrics = if case.scenario.consensus.is_some() { 32.0 } else { 14.0 };
         let per_trial = match plan.keep {
             Keep::Totals => 0.0,
             Keep::Trials => metrics,
@@ -182,7 +185,7 @@ fn disk_bytes(plan: &Plan, trials: &[u64]) -> f64 {
 fn memory_bytes(plan: &Plan) -> f64 {
     let of_trial = |scenario: &Scenario| {
         let nodes = scenario.nodes() as f64;
-        if scenario.protocol().is_some() { 300.0 * nodes * nodes } else { 2000.0 * nodes }
+        if scenario.consensus.is_some() { 300.0 * nodes * nodes } else { 2000.0 * nodes }
     };
     let largest_trial = plan.study.cases.iter().map(|case| of_trial(&case.scenario)).fold(0.0, f64::max);
     let files: f64 = plan.study.inputs.iter().map(|input| 5.0 * input.bytes.len() as f64).sum();

@@ -1,10 +1,11 @@
 //! Tells the user what was taken from their files.
 
-use hustings_model::number::counted;
-use hustings_model::{Key, Links, Scenario};
+use hustings_model::{LinkMeans, Scenario};
 use hustings_store::Plan;
+use hustings_study::Key;
+use hustings_text::number::counted;
 
-use crate::Observer;
+use crate::observer::Observer;
 
 /// The placements of nodes in regions that are spelt out.
 const MOST_PLACEMENTS: usize = 10;
@@ -28,14 +29,13 @@ pub fn describe(plan: &Plan, observer: &mut dyn Observer) {
 }
 
 fn placement(scenario: &Scenario) -> Option<String> {
-    scenario.protocol()?;
-    let regions = Links::of(scenario).ok()?.regions()?;
-    let name = |node: usize| scenario.names().get(node).cloned().unwrap_or_else(|| format!("node {node}"));
+    let LinkMeans::ByRegion { matrix, regions, .. } = &scenario.consensus.as_ref()?.links.means else { return None };
+    let name = |node: usize| scenario.validators.names.get(node).cloned().unwrap_or_else(|| format!("node {node}"));
     let mut text = format!("{} placed in regions:", counted(regions.len() as u64, "node"));
     for (first, region) in regions.iter().enumerate() {
         if !regions[..first].contains(region) {
             let nodes: Vec<_> = (first..regions.len()).filter(|node| regions[*node] == *region).map(name).collect();
-            text += &format!("\n  {region}: {}", nodes.join(", "));
+            text += &format!("\n  {}: {}", matrix.labels[*region], nodes.join(", "));
         }
     }
     Some(text)

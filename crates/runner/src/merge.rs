@@ -3,28 +3,36 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use hustings_model::number::counted;
 use hustings_store::ranges::{self, Trials};
 use hustings_store::{Error, Folder, Missing, Plan, lifecycle, threads};
+use hustings_text::number::counted;
 
 use crate::monitor::Monitor;
+use crate::observer::Observer;
+use crate::outcome::{Ending, Outcome};
 use crate::run::{leave_unfinished, note_damage};
-use crate::{Ending, Observer, Outcome, Shard, cost, shard};
+use crate::shard::Shard;
+use crate::{cost, shard};
 
+/// What is done and what is missing.
 #[derive(Debug)]
 pub struct Status {
+    /// What is asked for.
     pub plan: Plan,
-    /// By case: the trials that are stored, and those that are missing.
+    /// By case: the trials that are stored.
     pub done: Vec<u64>,
+    /// By case: those that are missing.
     pub missing: Vec<Vec<Trials>>,
     /// Whether the first folder's tables are written, and hold them all.
     pub has_tables: bool,
     /// If it was run in shards: how many, and which lack trials.
     pub shards: Option<(u32, Vec<u32>)>,
+    /// The files that failed their checksum.
     pub damaged: Vec<PathBuf>,
 }
 
 impl Status {
+    /// Whether no trial is missing.
     pub fn is_complete(&self) -> bool {
         self.missing.iter().all(Vec::is_empty)
     }

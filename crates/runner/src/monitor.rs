@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use hustings_store::{Control, Error, Work};
 use rayon::ThreadPool;
 
-use crate::{Ending, Observer};
+use crate::observer::Observer;
+use crate::outcome::Ending;
 
 /// How often the observer hears of progress, and is asked whether to stop.
 pub const LOOK_EVERY: Duration = Duration::from_millis(50);

@@ -1,15 +1,17 @@
 //! Whose turn each block of a log was, and who missed it.
 
-use hustings_model::rule::RuleKind;
-use hustings_model::{Invalid, Network, Priorities, Protocol, Scenario, require};
+use hustings_inputs::Log;
+use hustings_leaders::Priorities;
+use hustings_model::{Network, Rotation, Scenario};
 use hustings_stats::{Estimate, Series};
-use hustings_study::files::Log;
+use hustings_text::{Invalid, require};
 
 /// The failed views in one round past which a log is taken not to follow the priorities at all.
 const MOST_VIEWS: usize = 10_000;
 
+/// The turns that were missed.
 #[derive(Debug, Default)]
-pub struct Rotation {
+pub struct MissedTurns {
     /// By node. Empty for a file of counts, which has no order.
     pub missed: Vec<u64>,
     /// The seconds before blocks that came in turn, and before those that followed a missed turn.
@@ -18,16 +20,16 @@ pub struct Rotation {
     pub breaks: u64,
 }
 
-pub fn follow(scenario: &Scenario, network: &Network, proposers: &[u32], log: &Log) -> Result<Rotation, Invalid> {
-    let (nodes, native) = (network.nodes(), scenario.protocol().filter(|_| scenario.rule().kind == RuleKind::Native));
-    let by_priority = native.map_or(scenario.rule().kind, Protocol::rotation) == RuleKind::Priority;
+pub fn follow(scenario: &Scenario, network: &Network, proposers: &[u32], log: &Log) -> Result<MissedTurns, Invalid> {
+    let (nodes, native) = (network.nodes(), scenario.rotation());
+    let by_priority = native == Some(Rotation::ByPriority);
     require!(
-        native != Some(Protocol::Clique) || log.heights.len() == proposers.len(),
+        native != Some(Rotation::ByHeight) || log.heights.len() == proposers.len(),
         "clique's turns go by height; add a height column to the log"
     );
     let mut rotation =
-        Rotation { missed: vec![0; if proposers.is_empty() { 0 } else { nodes }], ..Rotation::default() };
-    let (mut priorities, mut gaps) = (Priorities::of(scenario, network), [Vec::new(), Vec::new()]);
+        MissedTurns { missed: vec![0; if proposers.is_empty() { 0 } else { nodes }], ..MissedTurns::default() };
+    let (mut priorities, mut gaps) = (Priorities::of(&scenario.validators), [Vec::new(), Vec::new()]);
     for (block, proposer) in proposers.iter().map(|node| *node as usize).enumerate() {
         let follows = block > 0 && log.heights.get(block).is_none_or(|height| *height == log.heights[block - 1] + 1);
         rotation.breaks += u64::from(block > 0 && !follows);
@@ -59,14 +61,14 @@ pub fn follow(scenario: &Scenario, network: &Network, proposers: &[u32], log: &L
                 );
                 passed.into_iter().for_each(miss);
             }
-        } else if native == Some(Protocol::Clique) {
+        } else if native == Some(Rotation::ByHeight) {
             Some((log.heights[block] % nodes as u64) as usize)
                 .into_iter()
                 .filter(|due| *due != proposer)
                 .for_each(miss);
         } else if follows {
             // PBFT's primary keeps its place until it fails.
-            let due = proposers[block - 1] as usize + usize::from(native != Some(Protocol::Pbft));
+            let due = proposers[block - 1] as usize + usize::from(native != Some(Rotation::SameLeader));
             (due..).map(|turn| turn % nodes).take_while(|node| *node != proposer).for_each(&mut miss);
         }
         if let (true, Some(seconds)) = (follows, log.seconds.get(block)) {
@@ -78,5 +80,5 @@ pub fn follow(scenario: &Scenario, network: &Network, proposers: &[u32], log: &L
             gaps[usize::from(late)].push(seconds - log.seconds[block - 1]);
         }
     }
-    Ok(Rotation { gaps: gaps.map(|gaps| Series::of(&gaps).estimate()), ..rotation })
+    Ok(MissedTurns { gaps: gaps.map(|gaps| Series::of(&gaps).estimate()), ..rotation })
 }

@@ -3,34 +3,20 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use hustings_model::number::counted;
-use hustings_model::{Invalid, require};
 use hustings_store::ranges::{self, Trials};
 use hustings_store::{Checkpoints, Error, Folder, Keep, Missing, Session, Work, lifecycle, remove_report, threads};
 use hustings_study::Study;
+use hustings_text::number::counted;
+use hustings_text::{Invalid, require};
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 use crate::monitor::Monitor;
+use crate::observer::Observer;
+use crate::options::Options;
+use crate::outcome::{Ending, Outcome};
 use crate::schedule::Scheduler;
-use crate::{Observer, Options, Shard, cost, engines, inputs};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
-    /// Every trial that was asked for is done.
-    Finished,
-    /// The shard's own trials are done. The tables come with a merge.
-    ShardFinished,
-    /// Trials or tables are missing. The same command goes on from here.
-    Stopped,
-}
-
-#[derive(Debug)]
-pub struct Outcome {
-    pub folder: Folder,
-    pub ending: Ending,
-    /// The trials that this call ran.
-    pub trials: u64,
-}
+use crate::shard::Shard;
+use crate::{cost, engines, inputs};
 
 pub(crate) fn check_shardable(study: &Study) -> Result<(), Invalid> {
     require!(
@@ -59,10 +45,9 @@ pub fn run(study: Study, options: &Options, observer: &mut dyn Observer) -> Resu
         let mut scheduler = Scheduler {
             folder: &folder,
             costs: &costs,
-            simd: options.simd,
+            options,
             pool,
             checkpoints: Checkpoints::new(&folder, session(options, pool.current_num_threads()), &label),
-            builds_tables: options.shard.is_none(),
             trials: 0,
             earlier_seconds: 0.0,
         };
@@ -79,7 +64,7 @@ pub fn run(study: Study, options: &Options, observer: &mut dyn Observer) -> Resu
 }
 
 fn run_whole(scheduler: &mut Scheduler, monitor: &mut Monitor) -> Result<Ending, Error> {
-    let (folder, pool) = (scheduler.folder, scheduler.pool);
+    let Scheduler { folder, pool, .. } = *scheduler;
     loop {
         let mut work = folder.work()?;
         let missing = pool.install(|| work.missing())?;
@@ -113,7 +98,8 @@ fn run_shard(shard: Shard, fresh: bool, scheduler: &mut Scheduler, monitor: &mut
     let folder = scheduler.folder;
     let own_trials = shard.trials(&folder.plan, scheduler.costs);
     // The other shards of this layout hold none of this one's trials.
-    let (layout, label) = (shard.layout(folder), shard.label(folder));
+    let layout = shard.layout(folder);
+    let label = shard.label(folder);
     loop {
         let work = folder.work_across(&[], |name| !name.starts_with(&layout) || name.starts_with(&label))?;
         if mend(&work, monitor.observer)? {

@@ -4,13 +4,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use hustings_kernel::SimdLevel;
-use hustings_store::{Checkpoints, Error, Folder, Missing};
+use hustings_store::{Checkpoints, Error, Folder, Keep, Missing, Plan};
 
 use crate::monitor::{LOOK_EVERY, Monitor};
-use crate::queue::Queue;
+use crate::observer::Progress;
+use crate::options::Options;
+use crate::queue::{Queue, Sizing};
 use crate::worker::{Finished, Shared, Worker};
-use crate::{Progress, cost, forecast};
+use crate::{cost, forecast};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(5);
 /// The finished tasks that may wait for a checkpoint to be written, before workers do.
@@ -20,11 +21,9 @@ pub struct Scheduler<'a> {
     pub folder: &'a Folder,
     /// By case: the modelled nanoseconds per trial.
     pub costs: &'a [f64],
-    pub simd: SimdLevel,
+    pub options: &'a Options,
     pub pool: &'a rayon::ThreadPool,
     pub checkpoints: Checkpoints<'a>,
-    /// Whether the same command goes on to build the tables.
-    pub builds_tables: bool,
     /// The trials finished so far.
     pub trials: u64,
     /// The time that its threads took over earlier passes. Under `precision` there is one for each check.
@@ -41,15 +40,15 @@ impl Scheduler<'_> {
         stored_seconds: &[f64],
         monitor: &mut Monitor,
     ) -> Result<bool, Error> {
-        let (folder, simd, pool) = (self.folder, self.simd, self.pool);
-        let sizing = |case: usize| cost::sizing(&folder.plan, case, self.costs[case], stored_seconds[case]);
-        let shared = &Shared::new(Queue::new(missing, sizing));
-        let kept_metrics = folder.kept_metrics();
+        let Self { folder, options, pool, .. } = *self;
+        let sizing_of = |case: usize| sizing(&folder.plan, case, self.costs[case], stored_seconds[case]);
+        let shared = &Shared::new(Queue::new(missing, sizing_of));
+        let kept_metrics = &folder.kept_metrics();
         let (sender, receiver) = mpsc::sync_channel(WAITING_TASKS);
         let collected = pool.in_place_scope(|scope| {
             for sender in vec![sender; pool.current_num_threads()] {
                 scope.spawn(move |_| {
-                    let mut worker = Worker::new(folder, shared, simd, kept_metrics);
+                    let mut worker = Worker::new(folder, shared, options, kept_metrics);
                     while let Some(finished) = worker.run_next() {
                         if sender.send(finished).is_err() {
                             return;
@@ -109,8 +108,27 @@ impl Scheduler<'_> {
             .observer
             .progress(Progress { share: spent / (spent + left).max(f64::MIN_POSITIVE), trials: self.trials });
         if monitor.wants_estimate() && !shared.stop.load(Relaxed) {
-            let tables = if self.builds_tables { forecast::table_seconds(&self.folder.plan) } else { 0.0 };
+            let builds_tables = self.options.shard.is_none();
+            let tables = if builds_tables { forecast::table_seconds(&self.folder.plan) } else { 0.0 };
             monitor.estimate((left + tables) / self.pool.current_num_threads() as f64);
         }
+    }
+}
+
+/// How to cut a case into tasks, given the modelled nanoseconds per trial and the time that it has had already.
+fn sizing(plan: &Plan, case: usize, cost: f64, stored_seconds: f64) -> Sizing {
+    const MOST_ROWS: u64 = 1 << 17;
+    const MOST_COUNTS: u64 = 1 << 22;
+    Sizing {
+        seconds_per_trial: 1e-9 * cost,
+        grain: cost::grain(plan.engines[case]),
+        // A task that keeps its trials writes a file, so it is made as long as a checkpoint and memory allow.
+        task_seconds: if plan.keep == Keep::Totals { 0.02 } else { 2.0 },
+        task_trials: match plan.keep {
+            Keep::Totals => 1 << 15,
+            Keep::Trials => MOST_ROWS,
+            Keep::Counts => MOST_ROWS.min(MOST_COUNTS / plan.scenario(case).nodes() as u64),
+        },
+        stored_seconds,
     }
 }

@@ -3,36 +3,60 @@
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use hustings_model::engine::{Engine, Event, Job, Outcome, STREAM_VERSION, Stopped, Watcher};
-use hustings_model::number::grouped;
-use hustings_model::{Block, Metric, Network, Scenario, ballot, invalid, require};
+use hustings_model::engine::{Engine, STREAM_VERSION, Stopped, Watcher};
+use hustings_model::trace::{Event, EventKind};
+use hustings_model::{Metric, Network, Scenario, TrialResults};
+use hustings_registry::Registry;
 use hustings_store::{Error, Folder};
+use hustings_study::KeyedScenario;
+use hustings_text::number::grouped;
+use hustings_text::{Invalid, invalid, require};
 
-use crate::{SimdLevel, engines};
+use crate::engines;
+use crate::options::Options;
 
-/// The events and timeouts past which a trace is too long to hold.
-const ROOM: usize = 5_000_000;
+/// The numbers past which a trace is too long to hold.
+const MOST_NUMBERS: usize = 5_000_000;
 
+/// One trial, step by step.
 #[derive(Debug)]
 pub struct Trace {
-    pub scenario: Scenario,
+    /// What it is a trial of.
+    pub scenario: KeyedScenario,
+    /// The engine that ran it.
     pub engine: Engine,
+    /// In order.
     pub events: Vec<Event>,
-    /// The trial's row.
+    /// The trial's row: each metric, and its value if it is defined.
     pub metrics: Vec<(Metric, Option<f64>)>,
     /// By node: the rounds that it led.
     pub counts: Vec<i32>,
 }
 
+/// Keeps the events of some rounds.
 struct Recorder {
     rounds: RangeInclusive<u32>,
     events: Vec<Event>,
-    size: usize,
+    numbers: usize,
+}
+
+impl Recorder {
+    fn is_full(&self) -> bool {
+        self.numbers > MOST_NUMBERS
+    }
+
+    /// No engine runs a hopeless scenario, so none reports its rounds.
+    fn stall_every_round(&mut self, scenario: &Scenario) {
+        let ballots = scenario.election.max_ballots;
+        for round in self.rounds.clone().take_while(|round| *round < scenario.rounds).take(MOST_NUMBERS) {
+            self.observe(Event { round, ballots, kind: EventKind::Stalled, ..Event::default() });
+        }
+    }
 }
 
 impl Watcher for Recorder {
     fn advance(&mut self, _rounds: u64) -> Result<(), Stopped> {
-        if self.size > ROOM { Err(Stopped) } else { Ok(()) }
+        if self.is_full() { Err(Stopped) } else { Ok(()) }
     }
 
     fn is_tracing(&self) -> bool {
@@ -40,15 +64,28 @@ impl Watcher for Recorder {
     }
 
     fn observe(&mut self, event: Event) {
-        if self.rounds.contains(&event.round) && self.size <= ROOM {
-            self.size += 5 + event.timeouts_ms.len();
+        if self.rounds.contains(&event.round) && !self.is_full() {
+            self.numbers += 5 + event.timeouts_ms.len();
             self.events.push(event);
         }
     }
 }
 
-/// `scenario` is an id or the start of one, and may be empty if the run has one. Events outside `rounds` are dropped.
+/// Replays one trial of the run in a folder, and keeps the events of these rounds.
+///
+/// `scenario` is an id or the start of one. It may be empty if the run has one scenario.
 pub fn trace(path: &Path, scenario: &str, trial: u64, rounds: RangeInclusive<u32>) -> Result<Trace, Error> {
+    trace_with(&Registry::default(), path, scenario, trial, rounds)
+}
+
+/// The same, for a run that may use the rules and protocols of this registry.
+pub fn trace_with(
+    registry: &Registry,
+    path: &Path,
+    scenario: &str,
+    trial: u64,
+    rounds: RangeInclusive<u32>,
+) -> Result<Trace, Error> {
     let folder = Folder::open(path)?;
     let plan = &folder.plan;
     require!(
@@ -57,45 +94,43 @@ pub fn trace(path: &Path, scenario: &str, trial: u64, rounds: RangeInclusive<u32
         path.display(),
         plan.stream_version
     );
-    let found: Vec<_> = (0..plan.engines.len())
-        .filter(|case| plan.scenario(*case).id().to_string().starts_with(&scenario.to_lowercase()))
-        .collect();
-    let [case] = found[..] else {
-        return Err(invalid!(
-            "--scenario: {} scenarios have an id that starts with `{scenario}`; `hustings show {}` lists the ids",
-            found.len(),
-            path.display()
-        )
-        .into());
-    };
-    let scenario = plan.scenario(case).clone();
-    let engine = plan.engines[case];
+    let case = find_case(&folder, scenario)?;
+    let scenario = plan.scenario(case);
+    registry.check_can_run(scenario)?;
     let trials = plan.study.cases[case].trials;
     require!(trial < trials, "--trial: the run has {} trials of this scenario, counted from 0", grouped(trials));
-    let (network, mut block, mut recorder) =
-        (Network::of(&scenario), Block::default(), Recorder { rounds, events: Vec::new(), size: 0 });
-    block.reset(&scenario, &network, true);
-    let job = Job { scenario: &scenario, network: &network, seed: plan.study.seed, trials: trial..trial + 1 };
-    if ballot::is_hopeless(&scenario) {
-        let stalled = recorder.rounds.clone().take_while(|round| *round < scenario.rounds()).take(ROOM);
-        stalled.for_each(|round| {
-            recorder.observe(Event {
-                round,
-                ballots: scenario.max_ballots(),
-                outcome: Outcome::Stalled,
-                ..Event::default()
-            })
-        });
+
+    let mut recorder = Recorder { rounds, events: Vec::new(), numbers: 0 };
+    if hustings_odds::is_hopeless(scenario) {
+        recorder.stall_every_round(scenario);
     }
-    let replayed = engines::simulate(&job, engine, SimdLevel::default(), &mut block, &mut recorder);
+    let network = Network::of(scenario);
+    let mut results = TrialResults::new(scenario, &network, true);
+    let options = Options { registry: registry.clone(), ..Options::default() };
+    let job = plan.job(case, &network, trial..trial + 1);
+    let replayed = engines::simulate(&job, plan.engines[case], &options, &mut results, &mut recorder);
     require!(
-        replayed.is_ok() && recorder.size <= ROOM,
+        replayed.is_ok() && !recorder.is_full(),
         "the trace is too long to print; choose some rounds, as with --rounds 0..9"
     );
-    let metrics = scenario
-        .metrics()
-        .iter()
-        .map(|metric| (*metric, Some(block.column(*metric)[0]).filter(|value| !value.is_nan())))
-        .collect();
-    Ok(Trace { scenario, engine, events: recorder.events, metrics, counts: block.counts.unwrap_or_default() })
+    let value = |metric: Metric| Some(results.column(metric)[0]).filter(|value| !value.is_nan());
+    Ok(Trace {
+        scenario: scenario.clone(),
+        engine: plan.engines[case],
+        events: recorder.events,
+        metrics: results.metrics().map(|metric| (metric, value(metric))).collect(),
+        counts: results.counts.unwrap_or_default(),
+    })
+}
+
+fn find_case(folder: &Folder, id_start: &str) -> Result<usize, Invalid> {
+    let has_id = |case: &usize| folder.plan.scenario(*case).id().to_string().starts_with(&id_start.to_lowercase());
+    match folder.plan.cases().filter(has_id).collect::<Vec<_>>()[..] {
+        [case] => Ok(case),
+        ref found => Err(invalid!(
+            "--scenario: {} scenarios have an id that starts with `{id_start}`; `hustings show {}` lists the ids",
+            found.len(),
+            folder.path.display()
+        )),
+    }
 }

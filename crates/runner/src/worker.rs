@@ -1,17 +1,18 @@
 //! One thread's part in a run: take a task, simulate it, and hand over its totals.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use hustings_kernel::SimdLevel;
-use hustings_model::engine::{Job, Stopped, Watcher};
-use hustings_model::{Block, Metric, Network};
-use hustings_stats::{Series, Totals};
+use hustings_model::engine::{Stopped, Watcher};
+use hustings_model::{Metric, Network, TrialResults};
+use hustings_stats::{BlockTimes, Totals};
 use hustings_store::{Error, Folder, Keep};
 
 use crate::engines;
+use crate::options::Options;
 use crate::queue::{Queue, Task};
 
 /// How often a long task tells the queue how far it is.
@@ -45,16 +46,16 @@ pub struct Finished {
 pub struct Worker<'a> {
     folder: &'a Folder,
     shared: &'a Shared,
-    simd: SimdLevel,
+    options: &'a Options,
     kept_metrics: &'a [Metric],
-    block: Block,
+    results: TrialResults,
     /// That of the latest case.
     network: Option<(usize, Network)>,
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(folder: &'a Folder, shared: &'a Shared, simd: SimdLevel, kept_metrics: &'a [Metric]) -> Self {
-        Self { folder, shared, simd, kept_metrics, block: Block::default(), network: None }
+    pub fn new(folder: &'a Folder, shared: &'a Shared, options: &'a Options, kept_metrics: &'a [Metric]) -> Self {
+        Self { folder, shared, options, kept_metrics, results: TrialResults::default(), network: None }
     }
 
     /// Runs the next task. Nothing once there is none, or the run is stopped before any trial of it is finished.
@@ -65,20 +66,20 @@ impl<'a> Worker<'a> {
         let mut task = self.shared.queue().next_task()?;
         let plan = &self.folder.plan;
         let scenario = plan.scenario(task.case);
-        let mut meter = Meter::new(self.shared, task.case, scenario.rounds());
+        let mut meter = Meter::new(self.shared, task.case, scenario.rounds);
         self.network.take_if(|(case, _)| *case != task.case);
         let (_, network) = self.network.get_or_insert_with(|| (task.case, Network::of(scenario)));
-        self.block.reset(scenario, network, plan.keep == Keep::Counts);
-        let job = Job { scenario, network, seed: plan.study.seed, trials: task.trials.clone() };
-        let outcome = engines::simulate(&job, plan.engines[task.case], self.simd, &mut self.block, &mut meter);
-        task.trials.end = task.trials.start + self.block.trials() as u64;
+        self.results.reset(scenario, network, plan.keep == Keep::Counts);
+        let job = plan.job(task.case, network, task.trials.clone());
+        let outcome = engines::simulate(&job, plan.engines[task.case], self.options, &mut self.results, &mut meter);
+        task.trials.end = task.trials.start + self.results.trials() as u64;
         if outcome == Err(Stopped) && task.trials.is_empty() {
             return None;
         }
-        let totals = Totals { blocks: meter.take_block_times(), ..Totals::of(&self.block) };
+        let totals = Totals { blocks: meter.take_block_times(), ..Totals::of(&self.results) };
         meter.report(totals.trials as f64);
         if plan.keep != Keep::Totals
-            && let Err(error) = self.folder.write_rows(task.case, &task.trials, &self.block, self.kept_metrics)
+            && let Err(error) = self.folder.write_rows(task.case, &task.trials, &self.results, self.kept_metrics)
         {
             return Some(Err(error));
         }
@@ -96,8 +97,7 @@ struct Meter<'a> {
     /// How far it was at the last report, in trials, and when that was.
     reported_trials: f64,
     reported_at: Instant,
-    commit_ms: BlockTimes,
-    block_ms: BlockTimes,
+    times: BTreeMap<Metric, PendingTimes>,
 }
 
 impl<'a> Meter<'a> {
@@ -111,8 +111,7 @@ impl<'a> Meter<'a> {
             rounds: 0,
             reported_trials: 0.0,
             reported_at: started,
-            commit_ms: BlockTimes::default(),
-            block_ms: BlockTimes::default(),
+            times: BTreeMap::new(),
         }
     }
 
@@ -123,8 +122,8 @@ impl<'a> Meter<'a> {
         self.reported_at = now;
     }
 
-    fn take_block_times(&mut self) -> [Series; 2] {
-        [self.commit_ms.take_finished(), self.block_ms.take_finished()]
+    fn take_block_times(&mut self) -> BTreeMap<Metric, BlockTimes> {
+        self.times.iter_mut().map(|(metric, times)| (*metric, times.take_finished())).collect()
     }
 }
 
@@ -137,30 +136,28 @@ impl Watcher for Meter<'_> {
         if self.shared.stop.load(Relaxed) { Err(Stopped) } else { Ok(()) }
     }
 
-    fn time_blocks(&mut self, commit_ms: &[f64], block_ms: &[f64]) {
-        self.commit_ms.add(commit_ms);
-        self.block_ms.add(block_ms);
+    fn time_blocks(&mut self, metric: Metric, times_ms: &[f64]) {
+        self.times.entry(metric).or_default().add(times_ms);
     }
 
     fn end_trials(&mut self) {
-        self.commit_ms.end_trials();
-        self.block_ms.end_trials();
+        self.times.values_mut().for_each(PendingTimes::end_trials);
     }
 }
 
 /// One time of each block. Those of unfinished trials are kept apart, so that a stop can drop them.
 #[derive(Default)]
-struct BlockTimes {
+struct PendingTimes {
     /// Not yet totalled. The first `finished_count` are of finished trials.
     latest: Vec<f64>,
     finished_count: usize,
-    finished: Series,
-    unfinished: Series,
+    finished: BlockTimes,
+    unfinished: BlockTimes,
 }
 
-impl BlockTimes {
-    fn add(&mut self, times: &[f64]) {
-        self.latest.extend_from_slice(times);
+impl PendingTimes {
+    fn add(&mut self, times_ms: &[f64]) {
+        self.latest.extend_from_slice(times_ms);
         if self.latest.len() >= TIMES_HELD {
             self.total();
         }
@@ -168,8 +165,8 @@ impl BlockTimes {
 
     fn total(&mut self) {
         let (finished, unfinished) = self.latest.split_at(self.finished_count);
-        self.finished.merge(&Series::of(finished));
-        self.unfinished.merge(&Series::of(unfinished));
+        self.finished.record(finished);
+        self.unfinished.record(unfinished);
         self.latest.clear();
         self.finished_count = 0;
     }
@@ -179,7 +176,7 @@ impl BlockTimes {
         self.finished_count = self.latest.len();
     }
 
-    fn take_finished(&mut self) -> Series {
+    fn take_finished(&mut self) -> BlockTimes {
         self.total();
         std::mem::take(&mut self.finished)
     }

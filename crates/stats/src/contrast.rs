@@ -1,6 +1,7 @@
 //! Weighted sums of independent estimates: averages over scenarios, and differences between them.
 
-use crate::{Measure, quantile};
+use crate::measure::Measure;
+use crate::quantile;
 
 /// Two means are called equal only if the interval rules out a difference of this share of them.
 pub const EQUALITY_MARGIN: f64 = 0.05;
@@ -37,6 +38,7 @@ impl Term {
 /// A sum of means, each times a weight. Weights that add up to one give an average, and to zero a difference.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Contrast {
+    /// The sum.
     pub mean: f64,
     /// The variance that each side of its interval stands for. NaN if a scenario has too few trials for an interval.
     variance_below: f64,
@@ -60,7 +62,9 @@ pub struct Contrast {
 /// What a difference between two means shows.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Verdict {
+    /// The first is lower.
     Lower,
+    /// The first is higher.
     Higher,
     /// Neither can vary, and they are the same.
     Identical,
@@ -71,6 +75,7 @@ pub enum Verdict {
 }
 
 impl Contrast {
+    /// From each term and its weight.
     pub fn of(terms: impl IntoIterator<Item = (f64, Term)>) -> Self {
         let mut sum = Self::default();
         for (weight, term) in terms {

@@ -1,6 +1,7 @@
 //! A mean over trials, and its confidence interval.
 
-use crate::{Support, quantile};
+use crate::quantile;
+use crate::support::Support;
 
 /// With fewer events than this, Student's interval covers too seldom.
 const RARE: f64 = 100.0;
@@ -12,18 +13,26 @@ const FEW: f64 = 5.0;
 /// What the trials in which a metric is defined say of it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Estimate {
+    /// How many they are.
     pub trials: u64,
+    /// Their mean.
     pub mean: f64,
-    /// Of a single trial. One trial has none.
+    /// The standard deviation of a single trial. One trial has none.
     pub sd: Option<f64>,
+    /// The least value.
     pub min: f64,
+    /// The value that 2.5% of trials do not exceed.
     pub q025: f64,
+    /// The value that half of them do not exceed.
     pub median: f64,
+    /// The value that 97.5% of them do not exceed.
     pub q975: f64,
+    /// The greatest value.
     pub max: f64,
 }
 
 impl Estimate {
+    /// The standard error of the mean.
     pub fn se(&self) -> Option<f64> {
         self.sd.map(|sd| sd / (self.trials as f64).sqrt())
     }

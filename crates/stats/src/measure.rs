@@ -1,9 +1,12 @@
 //! All that is said of one metric in one scenario: its estimate, its interval and its exact value.
 
-use hustings_model::{Key, Metric, Network, Protocol, Scenario};
+use hustings_model::{Metric, Network, Scenario};
 
-use crate::support::unseen_delay_ms;
-use crate::{Estimate, Series, Support, Totals, tail};
+use crate::estimate::Estimate;
+use crate::series::Series;
+use crate::support::{Support, unseen_delay_ms};
+use crate::tail;
+use crate::totals::Totals;
 
 /// One row of the summary.
 #[derive(Debug, Clone, Copy, Default)]
@@ -12,13 +15,14 @@ pub struct Measure {
     pub estimate: Option<Estimate>,
     /// Of the mean. Its upper end is infinite if the tail is too heavy for the trials to give one.
     pub interval: Option<(f64, f64)>,
+    /// The mean that theory gives, if it gives one.
     pub exact: Option<f64>,
 }
 
 impl Measure {
     /// From the trials alone, so without the exact value.
     pub fn of(metric: Metric, scenario: &Scenario, network: &Network, totals: &Totals, confidence: f64) -> Self {
-        let Some(series) = totals.metrics.get(metric as usize) else { return Self::default() };
+        let Some(series) = totals.metrics.get(&metric) else { return Self::default() };
         let Some(estimate) = series.estimate() else { return Self::default() };
         let support = Support::of(scenario, network, metric);
         let mut interval = estimate.interval(confidence, support);
@@ -28,7 +32,7 @@ impl Measure {
             if is_unbounded(metric, scenario, network, totals, series) {
                 *low = low.max(tail::lower_end(&estimate, &series.histogram, confidence));
                 *high = f64::INFINITY;
-            } else if matches!(metric, Metric::CommitMs | Metric::BlockMs) {
+            } else if metric.is_timed_by_block() {
                 let skewness = tail::skewness(&estimate, &series.histogram);
                 let seen = high.max(tail::upper_end(&estimate, skewness, confidence)) - estimate.mean;
                 let unseen = unseen_delay_ms(scenario, network) * unseen_events(confidence) / estimate.trials as f64;
@@ -74,29 +78,25 @@ fn unseen_events(confidence: f64) -> f64 {
 
 /// Whether the metric's mean may well rest on values that no trial has shown.
 fn is_unbounded(metric: Metric, scenario: &Scenario, network: &Network, totals: &Totals, series: &Series) -> bool {
-    match metric {
-        // Raft's timers do not grow.
-        Metric::CommitMs | Metric::BlockMs if scenario.protocol() != Some(Protocol::Raft) => {
-            let [_, block_ms] = &totals.blocks;
-            tail::has_heavy_tail(
-                &block_ms.histogram,
-                scenario.real(Key::BlockPeriodMs),
-                scenario.real(Key::ViewTimeoutMs),
-            )
-        }
+    if metric == Metric::TimeoutMs {
         // The leaders' timeouts are at most as skewed as their law. The trials show whether they are that skewed.
-        Metric::TimeoutMs => series.estimate().is_some_and(|estimate| {
-            let trials = estimate.trials as f64;
-            let law_needs = tail::values_needed(network.laws[0].skewness());
-            trials * f64::from(scenario.rounds()) < law_needs
-                && trials < tail::values_needed(tail::skewness(&estimate, &series.histogram))
-        }),
-        _ => false,
+        let Some(estimate) = series.estimate() else { return false };
+        let trials = estimate.trials as f64;
+        return trials * f64::from(scenario.rounds) < tail::values_needed(network.laws[0].skewness())
+            && trials < tail::values_needed(tail::skewness(&estimate, &series.histogram));
     }
+    // A time that is taken block by block has the tail of the blocks.
+    let (Some(consensus), Some(block_ms)) = (&scenario.consensus, totals.blocks.get(&Metric::BlockMs)) else {
+        return false;
+    };
+    metric.is_timed_by_block()
+        && consensus.protocol.makes_blocks()
+        && tail::has_heavy_tail(block_ms, consensus.block_period_ms, consensus.view_timeout_ms)
 }
 
 /// A column of numbers in the summary.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each is the field of a measure that it is named for")]
 pub enum Statistic {
     Mean,
     Sd,
@@ -127,6 +127,7 @@ impl Statistic {
         Self::Exact,
     ];
 
+    /// The column's name.
     pub fn name(self) -> &'static str {
         match self {
             Self::Mean => "mean",

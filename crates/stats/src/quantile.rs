@@ -13,51 +13,55 @@ pub fn normal(tail: f64) -> f64 {
 
 /// The value of Student's t that is exceeded with this chance.
 pub fn student(tail: f64, freedom: f64) -> f64 {
-    match StudentsT::new(0.0, 1.0, freedom) {
-        Ok(law) if freedom < MANY => -law.inverse_cdf(tail),
-        // Abramowitz and Stegun 26.7.5.
-        _ => {
-            let (z, square) = (normal(tail), normal(tail).powi(2));
-            let terms = [
-                (square + 1.0) / 4.0,
-                ((5.0 * square + 16.0) * square + 3.0) / 96.0,
-                (((3.0 * square + 19.0) * square + 17.0) * square - 15.0) / 384.0,
-            ];
-            z * (1.0 + (terms[0] + (terms[1] + terms[2] / freedom) / freedom) / freedom)
-        }
+    if freedom < MANY
+        && let Ok(law) = StudentsT::new(0.0, 1.0, freedom)
+    {
+        return -law.inverse_cdf(tail);
     }
+    // Abramowitz and Stegun 26.7.5.
+    let z = normal(tail);
+    let square = z * z;
+    let first = (square + 1.0) / 4.0;
+    let second = ((5.0 * square + 16.0) * square + 3.0) / 96.0;
+    let third = (((3.0 * square + 19.0) * square + 17.0) * square - 15.0) / 384.0;
+    z * (1.0 + (first + (second + third / freedom) / freedom) / freedom)
 }
 
 /// The chance that Student's t lies further from zero than this.
 pub fn two_sided(t: f64, freedom: f64) -> f64 {
-    match StudentsT::new(0.0, 1.0, freedom) {
-        Ok(law) if freedom < MANY && t.is_finite() => 2.0 * law.cdf(-t.abs()),
-        // Hill's transformation to a normal deviate.
-        _ if t.is_finite() && freedom.is_finite() => {
-            let z = ((freedom - 0.5) * (t * t / freedom).ln_1p()).sqrt();
-            2.0 * normal_cdf(-z - (z.powi(3) + 3.0 * z) / (48.0 * (freedom - 0.5).powi(2)))
-        }
-        _ => 2.0 * normal_cdf(-t.abs()),
+    if !t.is_finite() || !freedom.is_finite() {
+        return 2.0 * normal_cdf(-t.abs());
     }
+    if freedom < MANY
+        && let Ok(law) = StudentsT::new(0.0, 1.0, freedom)
+    {
+        return 2.0 * law.cdf(-t.abs());
+    }
+    // Hill's transformation to a normal deviate.
+    let z = ((freedom - 0.5) * (t * t / freedom).ln_1p()).sqrt();
+    2.0 * normal_cdf(-z - (z.powi(3) + 3.0 * z) / (48.0 * (freedom - 0.5).powi(2)))
 }
 
-/// The quantile of the gamma law with this mean and variance.
+/// The quantile of the gamma law with this mean and variance, or 0 if there is no such law.
 pub fn gamma(chance: f64, mean: f64, variance: f64) -> f64 {
-    let (shape, scale) = (mean * mean / variance, variance / mean);
-    match Gamma::new(shape, 1.0) {
-        _ if (shape - 1.0).abs() < 1e-9 => -scale * (-chance).ln_1p(),
-        // Bisection on the distribution function, which is right in both tails.
-        Ok(law) => {
-            scale
-                * (0..50)
-                    .fold((0.0, 2.0 * shape + 100.0), |(low, high), _| {
-                        let middle = (low + high) / 2.0;
-                        if law.cdf(middle) < chance { (middle, high) } else { (low, middle) }
-                    })
-                    .1
-        }
-        Err(_) => 0.0,
+    let shape = mean * mean / variance;
+    let scale = variance / mean;
+    if (shape - 1.0).abs() < 1e-9 {
+        return -scale * (-chance).ln_1p();
     }
+    let Ok(law) = Gamma::new(shape, 1.0) else { return 0.0 };
+    // Bisection on the distribution function, which is right in both tails.
+    let mut low = 0.0;
+    let mut high = 2.0 * shape + 100.0;
+    for _ in 0..50 {
+        let middle = (low + high) / 2.0;
+        if law.cdf(middle) < chance {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    scale * high
 }
 
 /// Figures from SciPy 1.17.

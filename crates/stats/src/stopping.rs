@@ -1,10 +1,11 @@
 //! When `precision` ends a scenario.
 
-use hustings_model::{Metric, Network, Protocol, Scenario};
+use hustings_model::{Metric, Network, Scenario};
 
 use crate::exact::Exact;
+use crate::measure::Measure;
 use crate::support::unseen_delay_ms;
-use crate::{Measure, Totals};
+use crate::totals::Totals;
 
 /// No scenario ends before this many trials.
 const FIRST_CHECK: u64 = 256;
@@ -54,7 +55,7 @@ pub fn watched(metric: Metric, scenario: &Scenario, totals: &Totals, confidence:
     let mut measure = Measure::of(metric, scenario, &network, totals, confidence);
     if let Some(estimate) = measure.estimate.filter(|estimate| estimate.min == estimate.max) {
         // In a rotation whose timers hold, nothing rare is left to happen.
-        let rotates = scenario.protocol().is_some_and(Protocol::has_views);
+        let rotates = scenario.consensus.as_ref().is_some_and(|consensus| consensus.protocol.has_views());
         let is_settled = rotates && unseen_delay_ms(scenario, &network) == 0.0;
         measure.exact = if is_settled { Some(estimate.mean) } else { Exact::of(scenario, &network).mean(metric) };
     }

@@ -1,8 +1,8 @@
 //! What the model says of a metric before any trial is run: whether it can vary at all, and by what steps.
 
-use hustings_model::rule::RuleKind;
-use hustings_model::timing::Timing;
-use hustings_model::{Key, Links, Metric, Network, Protocol, Role, Scenario};
+use hustings_model::{Basis, Metric, Network, Range, Role, Scenario};
+use hustings_odds::ballot::Vote;
+use hustings_odds::timing::timers_hold;
 
 /// The values that a quantity can take in one trial. None is below zero.
 #[derive(Debug, Clone, Copy)]
@@ -25,39 +25,26 @@ impl Default for Support {
 }
 
 impl Support {
+    /// That of a metric in a scenario.
     pub fn of(scenario: &Scenario, network: &Network, metric: Metric) -> Self {
-        let rounds = f64::from(scenario.rounds());
-        let max_ballots = f64::from(scenario.max_ballots());
-        // Where rounds depend on each other, one event may last the whole trial.
-        let share_of_trial = if scenario.rounds_are_independent() { 1.0 / rounds } else { 1.0 };
-        let stepped = |event: f64, most: f64| Self { is_fixed: false, is_discrete: true, most, event: Some(event) };
-        let support = match metric {
-            // One round that goes to another node changes two counts by one.
-            Metric::Mae | Metric::Mse | Metric::Gini => stepped(2.0 / scenario.live_nodes() as f64, f64::INFINITY),
-            Metric::Dispersion => stepped(2.0 / rounds, f64::INFINITY),
-            Metric::StallRate | Metric::ViewChangeRate => stepped(share_of_trial, 1.0),
-            // These are shares of the elected rounds, which may be few.
-            Metric::RepeatRate | Metric::ByzantineShare => {
-                stepped(if max_ballots > 1.0 { 1.0 } else { share_of_trial }, 1.0)
-            }
-            Metric::Ballots if scenario.protocol().is_none() => stepped(share_of_trial, max_ballots),
-            Metric::Ballots | Metric::Views | Metric::ForkRate | Metric::SafetyViolations => {
-                stepped(1.0, f64::INFINITY)
-            }
-            Metric::Messages => Self { is_discrete: true, ..Self::default() },
-            Metric::TimeoutMs => Self {
-                is_discrete: scenario.real(Key::TickMs) > 0.0,
-                event: Some(share_of_trial * network.laws[0].at_score(1.0).max(scenario.real(Key::TickMs))),
-                ..Self::default()
-            },
-            Metric::CommitMs | Metric::BlockMs => Self::default(),
+        let is_rounded_to_ticks = metric == Metric::TimeoutMs && scenario.tick_ms() > 0.0;
+        let is_election_ballots = metric == Metric::Ballots && scenario.consensus.is_none();
+        let most = match metric.range() {
+            Range::Share => 1.0,
+            _ if is_election_ballots => scenario.election.max_ballots.into(),
+            Range::Count | Range::Amount | Range::BlockTime => f64::INFINITY,
         };
-        Self { is_fixed: is_fixed(scenario, network, metric), ..support }
+        Self {
+            is_fixed: is_fixed(scenario, network, metric),
+            is_discrete: metric.is_discrete() || is_rounded_to_ticks,
+            most,
+            event: unseen_event(scenario, network, metric),
+        }
     }
 
     /// That of the rounds which a node leads in a trial, if it is not crashed or silent.
     pub fn of_wins(scenario: &Scenario, network: &Network) -> Self {
-        let rounds = f64::from(scenario.rounds());
+        let rounds = f64::from(scenario.rounds);
         Self {
             is_fixed: has_fixed_leaders(scenario, network),
             is_discrete: true,
@@ -67,113 +54,130 @@ impl Support {
     }
 }
 
+/// How far one event that no trial has shown could move a trial. A metric that is not named here gets a safe size.
+fn unseen_event(scenario: &Scenario, network: &Network, metric: Metric) -> Option<f64> {
+    let rounds = f64::from(scenario.rounds);
+    // Where rounds depend on each other, one event may last the whole trial.
+    let share_of_trial = if scenario.rounds_are_independent() { 1.0 / rounds } else { 1.0 };
+    match metric {
+        // One round that goes to another node changes two counts by one.
+        Metric::Mae | Metric::Mse | Metric::Gini => Some(2.0 / scenario.live_nodes() as f64),
+        Metric::Dispersion => Some(2.0 / rounds),
+        Metric::StallRate | Metric::Ballots => Some(share_of_trial),
+        // These are shares of the elected rounds. Those are all the rounds, unless ballots can fail.
+        Metric::RepeatRate | Metric::ByzantineShare if scenario.election.max_ballots == 1 => Some(share_of_trial),
+        Metric::TimeoutMs => Some(share_of_trial * network.laws[0].at_score(1.0).max(scenario.tick_ms())),
+        Metric::Messages => None,
+        _ => metric.is_discrete().then_some(1.0),
+    }
+}
+
 /// How far one rare mishap could move a trial's mean time per block: two timers that run out, and an outage to wait for.
 ///
 /// It is 0 where no timer can run out under a live leader.
 pub fn unseen_delay_ms(scenario: &Scenario, network: &Network) -> f64 {
-    let Some(protocol) = scenario.protocol() else { return 0.0 };
-    let is_sound = !scenario.drops_messages() && scenario.rule().kind == RuleKind::Native;
-    // Clique has no timer that ends a view.
-    if is_sound && (protocol == Protocol::Clique || Timing::new(scenario, network, protocol).timers_hold(network)) {
+    let Some(consensus) = &scenario.consensus else { return 0.0 };
+    let is_sound = !scenario.is_disrupted() && scenario.election.rule.basis == Basis::Protocol;
+    // Where any signer may stand in, no timer ends a view.
+    if is_sound && (consensus.protocol.can_fork() || timers_hold(consensus, network)) {
         return 0.0;
     }
-    let timer_ms = match protocol {
-        Protocol::Raft => network.laws[0].at_score(0.0),
-        _ => scenario.real(Key::ViewTimeoutMs),
-    };
-    2.0 * (timer_ms + scenario.real(Key::OutageMs)) / f64::from(scenario.rounds())
+    let timer_ms =
+        if consensus.protocol.makes_blocks() { consensus.view_timeout_ms } else { network.laws[0].at_score(0.0) };
+    let outage_ms = consensus.disruptions.outage.map_or(0.0, |outage| outage.mean_ms);
+    2.0 * (timer_ms + outage_ms) / f64::from(scenario.rounds)
 }
 
-/// Whether the node can never lead.
+/// Whether a node with this role can never lead.
 pub fn never_leads(scenario: &Scenario, role: Role) -> bool {
-    role == Role::Crashed || (role == Role::Byzantine && scenario.is(Key::Attack, "silent"))
+    role == Role::Crashed || (role == Role::Byzantine && scenario.faults.attack.silent)
 }
 
+/// A metric that is not named here is taken to vary.
 fn is_fixed(scenario: &Scenario, network: &Network, metric: Metric) -> bool {
     let fixed_leaders = has_fixed_leaders(scenario, network);
     let lone_node = scenario.live_nodes() == 1;
-    let byzantine = scenario.count(Key::Byzantine);
+    let consensus = scenario.consensus.as_ref();
     match metric {
         Metric::Mae | Metric::Mse | Metric::Gini | Metric::Dispersion => {
-            fixed_leaders || lone_node || (scenario.rounds() == 1 && scenario.has_equal_stakes())
+            fixed_leaders || lone_node || (scenario.rounds == 1 && scenario.has_equal_stakes())
         }
         Metric::RepeatRate => {
-            fixed_leaders || lone_node || (scenario.count(Key::Cooldown) > 0 && has_certain_elections(scenario))
+            fixed_leaders || lone_node || (scenario.memory.cooldown > 0 && has_certain_elections(scenario))
         }
         Metric::ByzantineShare => {
-            let is_all_or_none = byzantine == 0 || byzantine == scenario.live_nodes();
+            let is_all_or_none = [0, scenario.live_nodes()].contains(&scenario.faults.byzantine.count);
             fixed_leaders || is_all_or_none || never_leads(scenario, Role::Byzantine)
         }
         Metric::TimeoutMs => has_fixed_timeouts(scenario, network),
         Metric::Ballots => fixed_leaders || has_one_ballot(scenario),
         Metric::StallRate => fixed_leaders || has_certain_elections(scenario),
         Metric::Views | Metric::ViewChangeRate => {
-            let counts_views_by_height =
-                !matches!(scenario.protocol(), Some(Protocol::Clique | Protocol::ChainedHotstuff));
-            fixed_leaders || (scenario.count(Key::MaxViews) == 1 && counts_views_by_height)
+            let allows_one_view = consensus.is_some_and(|consensus| {
+                consensus.max_views == 1 && !consensus.protocol.can_fork() && !consensus.protocol.is_pipelined
+            });
+            fixed_leaders || allows_one_view
         }
         Metric::CommitMs | Metric::BlockMs | Metric::Messages => fixed_leaders,
-        Metric::ForkRate => scenario.protocol() != Some(Protocol::Clique) || lone_node,
-        Metric::SafetyViolations => !scenario.is(Key::Attack, "equivocate"),
+        Metric::ForkRate => lone_node || !consensus.is_some_and(|consensus| consensus.protocol.can_fork()),
+        Metric::SafetyViolations => !scenario.faults.attack.equivocate,
+        #[allow(unreachable_patterns)]
+        _ => false,
     }
 }
 
 /// Whether no draw has a say in who leads each round or, under a protocol, in anything that happens.
 fn has_fixed_leaders(scenario: &Scenario, network: &Network) -> bool {
-    if scenario.drops_messages() {
+    if scenario.is_disrupted() {
         return false;
     }
-    let kind = scenario.rule().kind;
-    let rotates = matches!(kind, RuleKind::RoundRobin | RuleKind::Priority | RuleKind::Native);
-    match scenario.protocol() {
-        Some(Protocol::Clique | Protocol::Raft) => false,
-        Some(_) => {
-            let has_constant_links = Links::of(scenario).is_ok_and(|links| links.jitter.constant().is_some());
-            rotates && (has_constant_links || scenario.nodes() == 1)
-        }
-        None => {
-            let cannot_tie = || network.laws.iter().all(|law| law.cdf(0.0) == 0.0);
-            rotates || (rusher_always_wins(scenario) && scenario.count(Key::Byzantine) == 1 && cannot_tie())
-        }
+    let rotates = scenario.rotation().is_some();
+    if let Some(consensus) = &scenario.consensus {
+        let has_constant_delays = consensus.links.jitter().constant().is_some() || scenario.nodes() == 1;
+        return rotates && consensus.protocol.has_views() && has_constant_delays;
     }
+    let cannot_tie_with_a_rusher = || network.laws.iter().all(|law| law.cdf(0.0) == 0.0);
+    rotates || (rusher_always_wins(scenario) && scenario.faults.byzantine.count == 1 && cannot_tie_with_a_rusher())
+}
+
+/// Whether the node with the lowest timeout always leads.
+fn lowest_always_wins(scenario: &Scenario) -> bool {
+    Vote::of(scenario.election.rule) == Some(Vote::Unopposed) && !scenario.is_disrupted()
 }
 
 fn rusher_always_wins(scenario: &Scenario) -> bool {
-    scenario.rule().kind == RuleKind::Min
-        && scenario.rushes()
-        && !scenario.drops_messages()
-        && scenario.count(Key::Cooldown) == 0
+    lowest_always_wins(scenario) && scenario.faults.attack.rush && scenario.memory.cooldown == 0
 }
 
 fn has_fixed_timeouts(scenario: &Scenario, network: &Network) -> bool {
-    if scenario.rushes() {
-        return rusher_always_wins(scenario) || scenario.count(Key::Byzantine) == scenario.live_nodes();
+    if scenario.faults.attack.rush {
+        return rusher_always_wins(scenario) || scenario.faults.byzantine.count == scenario.live_nodes();
     }
     let all_constant = network.laws.iter().all(|law| law.constant().is_some());
-    let lowest_always_wins = scenario.rule().kind == RuleKind::Min && !scenario.drops_messages();
-    all_constant && (network.has_one_law() || lowest_always_wins || has_fixed_leaders(scenario, network))
+    all_constant && (network.has_one_law() || lowest_always_wins(scenario) || has_fixed_leaders(scenario, network))
 }
 
 /// Whether chance cannot decide if a round has a leader: either all have one, or none has.
 fn has_certain_elections(scenario: &Scenario) -> bool {
-    if scenario.protocol().is_some()
-        || scenario.drops_messages()
-        || scenario.count(Key::Cooldown) >= scenario.live_nodes()
-    {
+    let all_can_rest = scenario.memory.cooldown as usize >= scenario.live_nodes();
+    if scenario.consensus.is_some() || scenario.is_disrupted() || all_can_rest {
         return false;
     }
-    let pool = scenario.pool_size();
-    match scenario.rule().kind {
-        RuleKind::Min | RuleKind::Plurality | RuleKind::RoundRobin | RuleKind::Priority => true,
-        RuleKind::Lottery | RuleKind::Reputation => scenario.count(Key::Crashed) == 0,
-        // A lone candidate gets every vote, unless a bloc abstains.
-        RuleKind::Quorum => pool == 1 && !scenario.votes_as_bloc(),
-        RuleKind::Runoff => pool.next_power_of_two().ilog2() < scenario.max_ballots() && !scenario.votes_as_bloc(),
-        RuleKind::Native | RuleKind::Custom => false,
+    let election = &scenario.election;
+    if election.rule.always_chooses {
+        // A pick can fall on a crashed node.
+        return election.rule.basis != Basis::Pick || scenario.faults.crashed.count == 0;
     }
+    // A lone candidate gets every vote, unless a bloc abstains.
+    let reaches_a_lone_candidate = match Vote::of(election.rule) {
+        Some(Vote::Runoff) => election.pool.next_power_of_two().ilog2() < election.max_ballots,
+        Some(Vote::Quorum) => election.pool == 1,
+        _ => false,
+    };
+    reaches_a_lone_candidate && !scenario.votes_as_bloc()
 }
 
 fn has_one_ballot(scenario: &Scenario) -> bool {
-    let holds_no_more = scenario.protocol().is_none() && scenario.max_ballots() == 1;
-    holds_no_more || (has_certain_elections(scenario) && scenario.pool_size() == 1)
+    let holds_no_more = scenario.consensus.is_none() && scenario.election.max_ballots == 1;
+    holds_no_more || (has_certain_elections(scenario) && scenario.election.pool == 1)
 }

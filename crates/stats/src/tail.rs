@@ -1,6 +1,9 @@
 //! Means of times with a long tail, where Student's interval falls short.
 
-use crate::{Estimate, Histogram, quantile};
+use crate::block_times::BlockTimes;
+use crate::estimate::Estimate;
+use crate::histogram::{Bucket, Histogram};
+use crate::quantile;
 
 /// Each failed view doubles a timer, and so its square four times. If more than this share of views fail again, the
 /// squares outgrow their rarity, and the variance has no bound. In Pareto's terms, the shape k is then above ½.
@@ -15,9 +18,9 @@ const DOUBT: f64 = 0.001;
 /// that are too short always fail, until they have doubled enough. So the deepest counts that settle the matter decide,
 /// and if none does, the share over all depths. A crashed leader's turn raises the share at one depth alone, so a high
 /// share settles it only at two depths in a row.
-pub fn has_heavy_tail(block_ms: &Histogram, period_ms: f64, first_timer_ms: f64) -> bool {
+pub fn has_heavy_tail(block_ms: &BlockTimes, period_ms: f64, first_timer_ms: f64) -> bool {
     let mut outlasting: Vec<f64> = Vec::new();
-    for (ms, count) in block_ms.buckets() {
+    for Bucket { value: ms, count } in block_ms.buckets() {
         let timers = (ms - period_ms) / first_timer_ms;
         if timers >= 1.0 {
             // The first j timers add up to 2^j − 1 first ones.
@@ -68,7 +71,7 @@ struct Moments {
 /// Those of a histogram's values, with any above the cap lowered to it.
 fn moments(histogram: &Histogram, cap: f64) -> Moments {
     let sum_of = |term: &dyn Fn(f64) -> f64| -> f64 {
-        histogram.buckets().map(|(value, count)| count as f64 * term(value.min(cap))).sum()
+        histogram.buckets().map(|Bucket { value, count }| count as f64 * term(value.min(cap))).sum()
     };
     let count = sum_of(&|_| 1.0);
     let mean = sum_of(&|value| value) / count;
@@ -107,14 +110,15 @@ pub fn lower_end(estimate: &Estimate, trials: &Histogram, confidence: f64) -> f6
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Series;
 
     /// Blocks of 150 ms, of which so many needed one more view, two more, and so on, from a timer of 1,000 ms.
     fn is_heavy(by_failures: &[usize]) -> bool {
         let time = |failures: usize| 150.0 + 1000.0 * (2f64.powi(failures as i32) - 1.0);
         let times: Vec<_> =
             by_failures.iter().enumerate().flat_map(|(failures, blocks)| vec![time(failures); *blocks]).collect();
-        has_heavy_tail(&Series::of(&times).histogram, 0.0, 1000.0)
+        let mut block_ms = BlockTimes::default();
+        block_ms.record(&times);
+        has_heavy_tail(&block_ms, 0.0, 1000.0)
     }
 
     #[test]

@@ -9,7 +9,9 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 
-use crate::{FORMAT_VERSION, Plan};
+use crate::format::FORMAT_VERSION;
+use crate::plan::Plan;
+use crate::summary::Datum;
 
 pub fn texts<T: AsRef<str>>(values: impl Iterator<Item = Option<T>>) -> ArrayRef {
     Arc::new(values.collect::<StringArray>())
@@ -21,6 +23,19 @@ pub fn counts(values: impl Iterator<Item = Option<u64>>) -> ArrayRef {
 
 pub fn reals(values: impl Iterator<Item = Option<f64>>) -> ArrayRef {
     Arc::new(values.map(|value| value.filter(|value| value.is_finite())).collect::<Float64Array>())
+}
+
+/// A column of the type that its cells have.
+pub fn of_data(data: &[Datum]) -> ArrayRef {
+    match data.first() {
+        Some(Datum::Count(_)) => {
+            counts(data.iter().map(|datum| if let Datum::Count(count) = datum { *count } else { None }))
+        }
+        Some(Datum::Real(_)) => {
+            reals(data.iter().map(|datum| if let Datum::Real(real) = datum { *real } else { None }))
+        }
+        _ => texts(data.iter().map(|datum| if let Datum::Text(text) = datum { text.as_ref() } else { None })),
+    }
 }
 
 /// Every column may hold nulls, so that all batches and files of a table have one schema.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::Error;
+use crate::error::Error;
 
 pub const DRAFT_PREFIX: &str = ".draft-";
 
@@ -30,14 +30,18 @@ pub fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new().prefix(DRAFT_PREFIX).rand_bytes(12).make_in(folder, |path| File::create_new(path))
 }
 
+/// Syncs a draft and gives it its name.
 pub fn publish(draft: NamedTempFile, path: &Path) -> io::Result<()> {
     draft.as_file().sync_all()?;
     draft.persist(path)?;
     // The new name must outlast a power cut too. Not every file system can sync a folder.
-    let _ = path.parent().map(|folder| File::open(folder)?.sync_all());
+    if let Some(folder) = path.parent() {
+        let _ = File::open(folder).and_then(|folder| folder.sync_all());
+    }
     Ok(())
 }
 
+/// Writes a draft in the folder `drafts`, and publishes it.
 pub fn write_through(drafts: &Path, path: &Path, bytes: &[u8]) -> Result<(), Error> {
     let write = || {
         fs::create_dir_all(path.parent().unwrap_or(drafts))?;
@@ -68,6 +72,7 @@ pub fn list(folder: &Path) -> Result<Vec<(String, PathBuf)>, Error> {
     Ok(entries)
 }
 
+/// A file that is gone already is no error.
 pub fn remove(path: &Path) -> Result<(), Error> {
     match fs::remove_file(path) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(cannot_write(path)(error)),

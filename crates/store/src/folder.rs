@@ -2,24 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
-use hustings_model::{Invalid, invalid};
+use hustings_text::{Invalid, invalid};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::disk;
+use crate::error::Error;
 use crate::manifest::{Manifest, manifest_path};
-use crate::{Error, Plan, disk};
+use crate::plan::Plan;
 
 const NO_MANIFEST: u64 = 0;
 
 /// A folder that holds a run, and the plan that it follows.
 #[derive(Debug, Clone)]
 pub struct Folder {
+    /// Where it is.
     pub path: PathBuf,
+    /// What its manifest says.
     pub plan: Plan,
     /// A hash of its manifest, and so of all that the tables depend on besides the trials.
     pub fingerprint: u64,
 }
 
 impl Folder {
+    /// Reads its manifest.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let file = manifest_path(path);
         let bytes = std::fs::read(&file).map_err(|error| {

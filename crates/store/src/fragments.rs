@@ -24,15 +24,22 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::error::Error;
+use crate::folder::Folder;
+use crate::plan::Plan;
 use crate::tables::Analysis;
-use crate::{Error, Folder, Plan, Table, Work, columns, disk};
+use crate::tables::StoredTable;
+use crate::work::Work;
+use crate::{columns, disk};
 
 /// Lets another thread follow the building of the tables, and stop it.
 #[derive(Debug, Default)]
 pub struct Control {
+    /// Set it to stop.
     pub stop: AtomicBool,
-    /// The scenarios that are done, and those of them that an earlier attempt did.
+    /// The scenarios that are done.
     pub done: AtomicUsize,
+    /// Those of them that an earlier attempt did.
     pub resumed: AtomicUsize,
 }
 
@@ -152,12 +159,12 @@ impl Work<'_> {
             .zip(&exact_values)
             .map(analyse)
             .collect::<Result<_, Error>>()?;
-        let fragments = Table::of(plan).into_par_iter().map(|table| encode(table, plan, &analyses));
+        let fragments = StoredTable::of(plan).into_par_iter().map(|table| encode(table, plan, &analyses));
         Ok(Stage::Fragments(fragments.collect::<Result<_, _>>().map_err(disk::cannot_write(&self.folder.path))?))
     }
 }
 
-fn encode(table: Table, plan: &Plan, analyses: &[Analysis]) -> Result<Vec<u8>, ParquetError> {
+fn encode(table: StoredTable, plan: &Plan, analyses: &[Analysis]) -> Result<Vec<u8>, ParquetError> {
     columns::encode(&table.rows(&plan.study, analyses), columns::properties(plan).build())
 }
 
@@ -166,7 +173,7 @@ pub fn table_seconds(plan: &Plan, case: usize) -> f64 {
     let started = Instant::now();
     let network = Network::of(plan.scenario(case));
     let exact = Exact::of(plan.scenario(case), &network);
-    let _ = encode(Table::Nodes, plan, &[Analysis::new(plan, case, &network, Totals::default(), &exact)]);
+    let _ = encode(StoredTable::Nodes, plan, &[Analysis::new(plan, case, &network, Totals::default(), &exact)]);
     started.elapsed().as_secs_f64()
 }
 
@@ -197,10 +204,12 @@ struct Joiner {
 
 impl Joiner {
     fn new(plan: &Plan, folder: &Path, drafts: &Path) -> Result<Self, Error> {
+        // The rows of a scenario that has no trials give each table's schema.
+        let blank = [Analysis::new(plan, 0, &Network::of(plan.scenario(0)), Totals::default(), &Exact::default())];
         let mut tables = Vec::new();
-        for table in Table::of(plan) {
+        for table in StoredTable::of(plan) {
             let path = folder.join(table.file_name());
-            let schema = table.rows(&plan.study, &[]).schema();
+            let schema = table.rows(&plan.study, &blank).schema();
             let start =
                 || ArrowWriter::try_new(disk::draft_in(drafts)?, schema, Some(columns::properties(plan).build()));
             let (writer, _) =

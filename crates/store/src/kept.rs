@@ -3,15 +3,17 @@
 //! A new file waits in `state/rows/`. Only files that hold each counted trial once are moved to `trials/`, and any that
 //! they replace is moved out first. So whoever reads `trials/*.parquet` never gets a trial twice, even after a kill.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use hustings_model::ScenarioId;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::ranges::{self, Trials};
-use crate::{Error, Keep, Work, disk};
+use crate::disk;
+use crate::error::Error;
+use crate::plan::Keep;
+use crate::ranges::Trials;
 
 const PUBLISHED: &str = "trials";
 const WAITING: &str = "state/rows";
@@ -20,7 +22,7 @@ const WAITING: &str = "state/rows";
 pub struct RowsFile {
     /// The run's folder.
     folder: PathBuf,
-    is_published: bool,
+    pub is_published: bool,
     pub scenario: ScenarioId,
     pub trials: Trials,
     pub keep: Keep,
@@ -65,7 +67,7 @@ impl RowsFile {
         )
     }
 
-    fn path_in(&self, is_published: bool) -> PathBuf {
+    pub fn path_in(&self, is_published: bool) -> PathBuf {
         self.folder.join(if is_published { PUBLISHED } else { WAITING }).join(self.name())
     }
 
@@ -96,7 +98,7 @@ impl RowsFile {
         disk::remove(&self.path_in(false))
     }
 
-    fn move_to(&self, is_published: bool) -> Result<(), Error> {
+    pub fn move_to(&self, is_published: bool) -> Result<(), Error> {
         let target = self.path_in(is_published);
         let rename = || {
             std::fs::create_dir_all(target.parent().unwrap_or(&self.folder))?;
@@ -126,53 +128,4 @@ pub fn list(folder: &Path) -> Result<Vec<RowsFile>, Error> {
 /// The files in `trials/`, in order.
 pub fn published(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(list(folder)?.iter().filter(|file| file.is_published).map(RowsFile::path).collect())
-}
-
-fn trials_in(files: &[&RowsFile]) -> u64 {
-    files.iter().map(|file| file.trials.end - file.trials.start).sum()
-}
-
-impl Work<'_> {
-    /// The files of one kind that hold the most of a case's counted trials, with none twice.
-    pub(crate) fn rows_of(&self, case: usize, keep: Keep) -> Vec<&RowsFile> {
-        let done = self.done(case);
-        let is_counted = |file: &RowsFile| ranges::without(std::slice::from_ref(&file.trials), &done).is_empty();
-        let files = self.rows[case].iter().filter(|file| file.keep == keep && is_counted(file));
-        ranges::best_cover(files.collect(), |file| &file.trials)
-    }
-
-    /// The files that belong in `trials/`. They are of one kind, so the plainer stay until the fuller have caught up.
-    pub(crate) fn rows_to_publish(&self) -> Vec<&RowsFile> {
-        let of_kind = |keep| self.folder.plan.cases().flat_map(|case| self.rows_of(case, keep)).collect::<Vec<_>>();
-        let plain = of_kind(Keep::Trials);
-        let full = of_kind(Keep::Counts);
-        if trials_in(&plain) > trials_in(&full) { plain } else { full }
-    }
-
-    /// Makes `trials/` hold the counted trials. Says whether it moved any file.
-    pub fn publish_rows(&self) -> Result<bool, Error> {
-        let chosen = self.rows_to_publish();
-        let names: HashSet<_> = chosen.iter().map(|file| file.name()).collect();
-        let mut moved = false;
-        for file in self.rows.iter().flatten().filter(|file| file.is_published && !names.contains(&file.name())) {
-            file.move_to(false)?;
-            moved = true;
-        }
-        for file in chosen.into_iter().filter(|file| !file.is_published) {
-            file.move_to(true)?;
-            moved = true;
-        }
-        Ok(moved)
-    }
-
-    /// Removes the waiting files that repeat published trials. Those of later trials stay, for a larger run.
-    pub(crate) fn remove_repeated_rows(&self) -> Result<(), Error> {
-        for case in self.folder.plan.cases() {
-            let end = self.done(case).last().map_or(0, |trials| trials.end);
-            for file in self.rows[case].iter().filter(|file| file.trials.start < end) {
-                disk::remove(&file.path_in(false))?;
-            }
-        }
-        Ok(())
-    }
 }

@@ -9,13 +9,17 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use hustings_model::engine::STREAM_VERSION;
-use hustings_model::{Invalid, invalid};
-use hustings_study::{Draft, input_path};
+use hustings_registry::Draft;
+use hustings_study::input_path;
+use hustings_text::{Invalid, invalid};
 
 use crate::disk::{self, DRAFT_PREFIX};
+use crate::error::Error;
+use crate::folder::Folder;
 use crate::folder::unusable;
+use crate::kept;
 use crate::manifest::{Manifest, manifest_path};
-use crate::{Error, Folder, Plan, kept};
+use crate::plan::Plan;
 
 /// Hears what the user should know.
 type Note<'a> = &'a mut dyn FnMut(&str);

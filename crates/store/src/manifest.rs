@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use hustings_model::engine::Engine;
-use hustings_model::{Invalid, require};
-use hustings_study::{Case, Draft};
+use hustings_registry::Draft;
+use hustings_study::Case;
+use hustings_text::{Invalid, require};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Error, FORMAT_VERSION, Keep, Plan};
+use crate::error::Error;
+use crate::format::FORMAT_VERSION;
+use crate::plan::{Keep, Plan};
 
 pub fn manifest_path(folder: &Path) -> PathBuf {
     folder.join("state").join("manifest")

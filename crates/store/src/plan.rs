@@ -3,16 +3,20 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use hustings_model::engine::{Engine, STREAM_VERSION};
-use hustings_model::{Invalid, Scenario, ScenarioId, spelling};
-use hustings_study::Study;
+use hustings_model::engine::{Engine, Job, STREAM_VERSION, Streams};
+use hustings_model::{Network, ScenarioId};
+use hustings_study::{KeyedScenario, Study};
+use hustings_text::{Invalid, spelling};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
+
+use crate::ranges::Trials;
 
 /// How much of each trial a run keeps, beside the totals.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Keep {
+    /// Nothing.
     #[default]
     Totals,
     /// A row of metrics.
@@ -22,6 +26,7 @@ pub enum Keep {
 }
 
 impl Keep {
+    /// As `--keep` takes it.
     pub fn named(name: &str) -> Result<Self, Invalid> {
         spelling::choose("thing to keep", name, [("trials", Self::Trials), ("counts", Self::Counts)])
     }
@@ -30,24 +35,36 @@ impl Keep {
 /// A study, and how it is run. A *case* is a scenario's place in the study.
 #[derive(Debug, Clone)]
 pub struct Plan {
+    /// What to run.
     pub study: Study,
     /// By case.
     pub engines: Vec<Engine>,
+    /// The rows to keep.
     pub keep: Keep,
+    /// That of the trials. It is the present one, unless an earlier release began the run.
     pub stream_version: u32,
 }
 
 impl Plan {
+    /// With an engine for each case.
     pub fn new(study: Study, engines: Vec<Engine>, keep: Keep) -> Self {
         Self { study, engines, keep, stream_version: STREAM_VERSION }
     }
 
+    /// The number of each case.
     pub fn cases(&self) -> std::ops::Range<usize> {
         0..self.study.cases.len()
     }
 
-    pub fn scenario(&self, case: usize) -> &Scenario {
+    /// A case's scenario.
+    pub fn scenario(&self, case: usize) -> &KeyedScenario {
         &self.study.cases[case].scenario
+    }
+
+    /// Some of a case's trials, for an engine. `network` is that of its scenario.
+    pub fn job<'a>(&'a self, case: usize, network: &'a Network, trials: Trials) -> Job<'a> {
+        let scenario = self.scenario(case);
+        Job { scenario, network, streams: Streams::new(self.study.seed, scenario.id()), trials }
     }
 
     pub(crate) fn cases_by_id(&self) -> HashMap<ScenarioId, usize> {

@@ -4,9 +4,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::ranges::size;
-use crate::{Control, Error, Folder, Table, Work, disk, record};
+use crate::disk;
+use crate::error::Error;
+use crate::folder::Folder;
+use crate::tables::StoredTable;
 
+/// Where a run's report goes.
 pub fn report_path(folder: &Path) -> PathBuf {
     folder.join("report.html")
 }
@@ -28,14 +31,14 @@ pub fn remove_report(folder: &Path) -> Result<(), Error> {
 }
 
 impl Folder {
-    fn seal_path(&self) -> PathBuf {
+    pub(crate) fn seal_path(&self) -> PathBuf {
         self.state().join("finished")
     }
 
     /// The manifest's hash and each table's.
-    fn seal(&self) -> Result<String, Error> {
+    pub(crate) fn seal(&self) -> Result<String, Error> {
         let mut seal = format!("plan {:016x}\n", self.fingerprint);
-        for table in Table::of(&self.plan) {
+        for table in StoredTable::of(&self.plan) {
             let path = self.path.join(table.file_name());
             let hash = disk::hash_file(&path).map_err(disk::cannot_read(&path))?;
             seal += &format!("{} {hash:016x}\n", table.file_name());
@@ -48,33 +51,11 @@ impl Folder {
         std::fs::read_to_string(self.seal_path()).is_ok_and(|stored| self.seal().is_ok_and(|seal| seal == stored))
     }
 
+    /// Removes them all, the seal first.
     pub fn remove_products(&self) -> Result<(), Error> {
         disk::remove(&self.seal_path())?;
         remove_report(&self.path)?;
         disk::remove(&self.path.join("run.json"))?;
-        Table::ALL.iter().try_for_each(|table| disk::remove(&self.path.join(table.file_name())))
-    }
-}
-
-impl Work<'_> {
-    /// Makes the products of a run with nothing missing, except the report. Says whether it did, or was stopped.
-    pub fn finish(&self, control: &Control) -> Result<bool, Error> {
-        let folder = self.folder;
-        let state = folder.state();
-        folder.remove_products()?;
-        self.publish_rows()?;
-        if !self.write_tables(control)? {
-            return Ok(false);
-        }
-        self.remove_leftovers()?;
-        let mut study = folder.plan.study.clone();
-        study.settle_at(&folder.plan.cases().map(|case| size(&self.done(case))).collect::<Vec<_>>());
-        disk::write_atomically(&folder.path.join("study.toml"), study.toml_for(&folder.plan.engines).as_bytes())?;
-        disk::write_through(&state, &folder.path.join("run.json"), record::run_json(self).as_bytes())?;
-        // One may have been written from the checkpoints in the meantime.
-        remove_report(&folder.path)?;
-        disk::write_through(&state, &folder.seal_path(), folder.seal()?.as_bytes())?;
-        folder.remove_fragments()?;
-        Ok(true)
+        StoredTable::ALL.iter().try_for_each(|table| disk::remove(&self.path.join(table.file_name())))
     }
 }

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+/// Some trials in a row, counted from 0.
 pub type Trials = Range<u64>;
 
+/// How many trials they hold.
 pub fn size(ranges: &[Trials]) -> u64 {
     ranges.iter().map(|range| range.end - range.start).sum()
 }
@@ -12,38 +14,50 @@ pub fn size(ranges: &[Trials]) -> u64 {
 pub fn without(wanted: &[Trials], done: &[Trials]) -> Vec<Trials> {
     let mut left = Vec::new();
     for range in wanted {
+        let first_overlap = done.partition_point(|done| done.end <= range.start);
         let mut start = range.start;
-        for gap in done[done.partition_point(|done| done.end <= range.start)..]
-            .iter()
-            .take_while(|done| done.start < range.end)
-        {
-            left.extend((start < gap.start).then_some(start..gap.start));
-            start = start.max(gap.end);
+        for overlap in done[first_overlap..].iter().take_while(|done| done.start < range.end) {
+            if start < overlap.start {
+                left.push(start..overlap.start);
+            }
+            start = start.max(overlap.end);
         }
-        left.extend((start < range.end).then_some(start..range.end));
+        if start < range.end {
+            left.push(start..range.end);
+        }
     }
     left
 }
 
+/// The trials that are in both.
 pub fn common(a: &[Trials], b: &[Trials]) -> Vec<Trials> {
     without(a, &without(a, b))
 }
 
 /// Of pieces that may overlap, those that hold the most trials without doing so, in order.
-pub fn best_cover<T>(mut pieces: Vec<T>, trials: impl Fn(&T) -> &Trials) -> Vec<T> {
-    pieces.sort_by_key(|piece| (trials(piece).end, trials(piece).start));
-    let before =
-        |place: usize| pieces[..place].partition_point(|piece| trials(piece).end <= trials(&pieces[place]).start);
+///
+/// This is weighted interval scheduling. With the pieces in order of their ends, the best choice among the first k either
+/// leaves out the last, or adds it to the best choice among those that end before it starts.
+pub fn best_cover<T>(mut pieces: Vec<T>, trials_of: impl Fn(&T) -> &Trials) -> Vec<T> {
+    pieces.sort_by_key(|piece| (trials_of(piece).end, trials_of(piece).start));
+    let clear_of = |place: usize| {
+        let start = trials_of(&pieces[place]).start;
+        pieces[..place].partition_point(|piece| trials_of(piece).end <= start)
+    };
+    // By k: the most trials that a choice among the first k pieces holds.
     let mut best = vec![0];
     for (place, piece) in pieces.iter().enumerate() {
-        best.push(best[place].max(best[before(place)] + trials(piece).end - trials(piece).start));
+        let with_it = best[clear_of(place)] + size(std::slice::from_ref(trials_of(piece)));
+        best.push(best[place].max(with_it));
     }
-    let (mut chosen, mut rest) = (vec![false; pieces.len()], pieces.len());
-    while rest > 0 {
-        chosen[rest - 1] = best[rest] > best[rest - 1];
-        rest = if chosen[rest - 1] { before(rest - 1) } else { rest - 1 };
+    let mut is_chosen = vec![false; pieces.len()];
+    let mut left = pieces.len();
+    while left > 0 {
+        let last = left - 1;
+        is_chosen[last] = best[left] > best[last];
+        left = if is_chosen[last] { clear_of(last) } else { last };
     }
-    pieces.into_iter().zip(chosen).filter_map(|(piece, chosen)| chosen.then_some(piece)).collect()
+    pieces.into_iter().zip(is_chosen).filter(|(_, is_chosen)| *is_chosen).map(|(piece, _)| piece).collect()
 }
 
 #[cfg(test)]

@@ -4,8 +4,9 @@ use std::time::SystemTime;
 
 use serde_json::json;
 
+use crate::format::FORMAT_VERSION;
 use crate::ranges::size;
-use crate::{FORMAT_VERSION, Work};
+use crate::work::Work;
 
 pub fn run_json(work: &Work) -> String {
     let plan = &work.folder.plan;
@@ -14,7 +15,7 @@ pub fn run_json(work: &Work) -> String {
     let mut rates = serde_json::Map::new();
     for case in plan.cases() {
         let scenario = plan.scenario(case);
-        let rounds = size(&work.done(case)) as f64 * f64::from(scenario.rounds());
+        let rounds = size(&work.done(case)) as f64 * f64::from(scenario.rounds);
         rates.insert(scenario.id().to_string(), (rounds / work.seconds(case)).round().into());
     }
     let last = sessions.last();

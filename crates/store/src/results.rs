@@ -1,72 +1,97 @@
 //! A run's tables, read back.
 
-use std::collections::HashMap;
-use std::fs::File;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, RecordBatch};
+use hustings_model::Metric;
 use hustings_model::engine::Engine;
-use hustings_model::{Metric, Scenario, require};
-use hustings_stats::{Measure, Statistic};
-use hustings_study::{Draft, Study};
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
-use parquet::errors::ParquetError;
+use hustings_registry::Draft;
+use hustings_stats::{Bucket, Measure, Statistic};
+use hustings_study::{KeyedScenario, Study};
+use hustings_text::require;
 use tempfile::TempDir;
 
+use crate::error::Error;
+use crate::folder::Folder;
 use crate::manifest::manifest_path;
-use crate::{Error, Folder, Table, disk, kept, threads};
+use crate::reader::{Field, scan};
+use crate::summary::Column;
+use crate::tables::StoredTable;
+use crate::{disk, kept, threads};
 
 /// The results of one scenario.
 #[derive(Debug, Clone)]
 pub struct ScenarioRow {
-    pub scenario: Scenario,
+    /// The scenario, and the values of its keys.
+    pub scenario: KeyedScenario,
+    /// The engine that ran it.
     pub engine: Engine,
+    /// Its study's seed.
     pub seed: u64,
     /// The level of its intervals.
     pub confidence: f64,
-    /// The trials that were run, and those that the study asks for.
+    /// The trials that were run.
     pub trials: u64,
+    /// The trials that the study asks for.
     pub planned: u64,
-    measures: Vec<Measure>,
+    measures: BTreeMap<Metric, Measure>,
 }
 
 impl ScenarioRow {
+    /// What the trials say of a metric. It is empty if the scenario does not measure it.
     pub fn metric(&self, metric: Metric) -> Measure {
-        self.measures.get(metric as usize).copied().unwrap_or_default()
+        self.measures.get(&metric).copied().unwrap_or_default()
     }
 
+    /// The metric's mean, if it is defined in any trial.
     pub fn mean(&self, metric: Metric) -> Option<f64> {
-        self.metric(metric).estimate.map(|estimate| estimate.mean)
+        Some(self.measures.get(&metric)?.estimate?.mean)
     }
 }
 
+/// A row of the table of nodes.
 #[derive(Debug, Clone)]
 pub struct NodeRow {
+    /// From 0.
     pub node: usize,
+    /// Its part of all the rounds that had a leader.
     pub share: Option<f64>,
+    /// Its part of the live stake.
     pub fair_share: f64,
-    /// Of the rounds that it led per trial.
+    /// The mean of the rounds that it led in a trial.
     pub mean: Option<f64>,
+    /// That mean's standard error.
     pub se: Option<f64>,
+    /// That mean's interval.
     pub interval: Option<(f64, f64)>,
+    /// That mean, by theory.
     pub exact: Option<f64>,
+}
+
+/// A row of the table of blocks.
+#[derive(Debug, Clone)]
+pub struct BlockRow<'a> {
+    /// The name of a time.
+    pub metric: &'a str,
+    /// Its p50, p99, p999 and maximum over single blocks.
+    pub quantiles: [Option<f64>; 4],
 }
 
 /// The results of a run, finished or not.
 #[derive(Debug)]
 pub struct Results {
+    /// The run's folder.
     pub path: PathBuf,
-    /// Its scenarios are in `rows`.
+    /// Its study. The scenarios are in `rows`.
     pub study: Study,
     /// The text of the study file that repeats the run.
     pub study_file: String,
+    /// By scenario.
     pub rows: Vec<ScenarioRow>,
     /// Whether trials are missing.
     pub partial: bool,
+    /// The files that failed their checksum.
     pub damaged: Vec<PathBuf>,
     unfinished: Option<Unfinished>,
 }
@@ -79,14 +104,16 @@ struct Unfinished {
 }
 
 impl Results {
+    /// Of the run in a folder. It may use rules and protocols that this program lacks.
     pub fn open(path: &Path) -> Result<Self, Error> {
         // The tables and the study file are enough, as in a copy that was published.
-        if !manifest_path(path).exists() && path.join(Table::Summary.file_name()).exists() {
+        if !manifest_path(path).exists() && path.join(StoredTable::Summary.file_name()).exists() {
             return Self::read(path, Draft::read(&path.join("study.toml"))?.resolve()?, None);
         }
         Self::of(Folder::open(path)?)
     }
 
+    /// Of a folder that is open already. If it has no tables yet, they are made from its checkpoints.
     pub fn of(folder: Folder) -> Result<Self, Error> {
         if folder.is_finished() {
             return Self::read(&folder.path, folder.plan.study, None);
@@ -101,90 +128,36 @@ impl Results {
         Ok(Self { partial, damaged, ..results })
     }
 
-    fn read(path: &Path, study: Study, unfinished: Option<Unfinished>) -> Result<Self, Error> {
-        let mut results = Self {
-            path: path.to_owned(),
-            study,
-            study_file: String::new(),
-            rows: Vec::new(),
-            partial: false,
-            damaged: Vec::new(),
-            unfinished,
-        };
-        let found = results.read_summary()?;
-        let study = &mut results.study;
-        if results.unfinished.is_none() {
-            study.settle_at(&found.iter().map(Found::trials).collect::<Vec<_>>());
+    fn read(path: &Path, mut study: Study, unfinished: Option<Unfinished>) -> Result<Self, Error> {
+        let tables = unfinished.as_ref().map_or(path, |unfinished| unfinished.tables.path());
+        let mut rows = read_summary(&tables.join(StoredTable::Summary.file_name()), &study)?;
+        if unfinished.is_none() {
+            study.settle_at(&rows.iter().map(|row| row.trials).collect::<Vec<_>>());
         }
-        results.study_file = study.toml_for(&found.iter().map(|found| found.engine).collect::<Vec<_>>());
-        for (case, found) in std::mem::take(&mut study.cases).into_iter().zip(found) {
-            results.rows.push(ScenarioRow {
-                scenario: case.scenario,
-                engine: found.engine,
-                seed: study.seed,
-                confidence: study.confidence,
-                trials: found.trials(),
-                planned: case.trials,
-                measures: found.measures,
-            });
+        let study_file = study.toml_for(&rows.iter().map(|row| row.engine).collect::<Vec<_>>());
+        for (row, case) in rows.iter_mut().zip(std::mem::take(&mut study.cases)) {
+            row.planned = case.trials;
         }
-        Ok(results)
+        Ok(Self { path: path.to_owned(), study, study_file, rows, partial: false, damaged: Vec::new(), unfinished })
     }
 
-    /// By case.
-    fn read_summary(&self) -> Result<Vec<Found>, Error> {
-        let cases = &self.study.cases;
-        let ids: Vec<_> = cases.iter().map(|case| case.scenario.id().to_string()).collect();
-        let cases_by_id: HashMap<_, _> = ids.iter().map(String::as_str).zip(0..).collect::<HashMap<_, usize>>();
-        let blank = |case: &hustings_study::Case| Found {
-            engine: Engine::Kernel,
-            measures: vec![Measure::default(); case.scenario.metrics().len()],
-        };
-        let mut found: Vec<_> = cases.iter().map(blank).collect();
-        let columns =
-            [&["scenario_id", "engine", "metric", "trials"][..], &Statistic::ALL.map(Statistic::name)].concat();
-        let [id, engine, metric, trials, first_statistic] = [0, 1, 2, 3, 4];
-        let mut is_foreign = false;
-        self.scan(Table::Summary, &columns, |row| {
-            let case = cases_by_id.get(row.text(id)).map(|case| &mut found[*case]);
-            let metric = Metric::NAMES.iter().position(|name| *name == row.text(metric));
-            let Some((case, metric)) = case.zip(metric).filter(|(case, metric)| *metric < case.measures.len()) else {
-                is_foreign = true;
-                return ControlFlow::Break(());
-            };
-            case.engine = if row.text(engine) == Engine::Kernel.name() { Engine::Kernel } else { Engine::Reference };
-            case.measures[metric] =
-                Measure::from_statistics(row.count(trials), |statistic| row.real(first_statistic + statistic as usize));
-            ControlFlow::Continue(())
-        })?;
-        if is_foreign {
-            return Err(disk::cannot_read(&self.path_of(Table::Summary))(
-                "it does not belong to the study.toml beside it",
-            ));
-        }
-        Ok(found)
-    }
-
-    fn existing(&self, table: Table) -> Result<PathBuf, Error> {
-        let has_no_protocol = self.rows.iter().all(|row| row.scenario.protocol().is_none());
-        let remedy = if table == Table::Blocks && has_no_protocol {
+    fn path_of(&self, table: StoredTable) -> Result<PathBuf, Error> {
+        let folder = self.unfinished.as_ref().map_or(self.path.as_path(), |unfinished| unfinished.tables.path());
+        let path = folder.join(table.file_name());
+        let has_no_protocol = || self.rows.iter().all(|row| row.scenario.consensus.is_none());
+        let remedy = if table == StoredTable::Blocks && has_no_protocol() {
             "only a run under a protocol writes it"
         } else {
             "run its study.toml to get every table"
         };
-        require!(self.path_of(table).exists(), "{} has no {}; {remedy}", self.path.display(), table.file_name());
-        Ok(self.path_of(table))
-    }
-
-    fn path_of(&self, table: Table) -> PathBuf {
-        let folder = self.unfinished.as_ref().map_or(self.path.as_path(), |unfinished| unfinished.tables.path());
-        folder.join(table.file_name())
+        require!(path.exists(), "{} has no {}; {remedy}", self.path.display(), table.file_name());
+        Ok(path)
     }
 
     /// The files of a table or of `trials`, in order.
     pub fn files_of(&self, name: &str) -> Result<Vec<PathBuf>, Error> {
         if name != "trials" {
-            return Ok(vec![self.existing(Table::named(name)?)?]);
+            return Ok(vec![self.path_of(StoredTable::named(name)?)?]);
         }
         let files = match &self.unfinished {
             Some(unfinished) => unfinished.kept_trials.clone(),
@@ -198,37 +171,21 @@ impl Results {
         Ok(files)
     }
 
-    /// Visits a table's rows, with these columns in this order, until `visit` breaks off.
-    fn scan(&self, table: Table, names: &[&str], mut visit: impl FnMut(Row) -> ControlFlow<()>) -> Result<(), Error> {
-        let path = self.path_of(table);
-        for batch in batches(&path, Some(names)).map_err(disk::cannot_read(&path))? {
-            let batch = batch.map_err(disk::cannot_read(&path))?;
-            let column = |name: &&str| {
-                batch.column_by_name(name).ok_or_else(|| disk::cannot_read(&path)(format!("it has no column `{name}`")))
-            };
-            let columns = names.iter().map(column).collect::<Result<Vec<_>, _>>()?;
-            if (0..batch.num_rows()).try_for_each(|index| visit(Row { columns: &columns, index })).is_break() {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// Visits the rows of some scenarios, each with the scenario's place among them. `scenario_id` is added last.
-    fn scan_of(
+    /// Visits the rows of some scenarios, each with the scenario's place among them and its cells in these columns.
+    fn scan<const N: usize>(
         &self,
-        table: Table,
+        table: StoredTable,
         scenarios: &[&ScenarioRow],
-        names: &[&str],
-        mut visit: impl FnMut(usize, Row) -> ControlFlow<()>,
+        names: [&str; N],
+        mut visit: impl FnMut(usize, [Field; N]) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        self.existing(table)?;
         let mut unseen: HashMap<_, usize> =
             scenarios.iter().map(|row| row.scenario.id().to_string()).zip(0..).collect();
+        // A scenario's rows lie together.
         let mut current_id = String::new();
         let mut current_place = None;
-        self.scan(table, &[names, &["scenario_id"]].concat(), |row| {
-            let id = row.text(names.len());
+        scan(&self.path_of(table)?, &[&names[..], &["scenario_id"]].concat(), |fields| {
+            let id = fields[N].text();
             if id != current_id {
                 if unseen.is_empty() {
                     return ControlFlow::Break(());
@@ -236,97 +193,103 @@ impl Results {
                 current_id = id.to_owned();
                 current_place = unseen.remove(id);
             }
-            current_place.map_or(ControlFlow::Continue(()), |place| visit(place, row))
+            match current_place {
+                Some(place) => visit(place, std::array::from_fn(|column| fields[column])),
+                None => ControlFlow::Continue(()),
+            }
         })
     }
 
-    /// Visits the nodes of these scenarios.
+    /// Visits the nodes of these scenarios, each with its scenario's place among them.
     pub fn each_node(
         &self,
         scenarios: &[&ScenarioRow],
         mut visit: impl FnMut(usize, NodeRow) -> ControlFlow<()>,
     ) -> Result<(), Error> {
         let names = ["node", "share", "fair_share", "mean", "se", "ci_low", "ci_high", "exact"];
-        self.scan_of(Table::Nodes, scenarios, &names, |place, row| {
-            let [share, fair_share, mean, se, low, high, exact] = [1, 2, 3, 4, 5, 6, 7].map(|column| row.real(column));
-            let fair_share = fair_share.unwrap_or(0.0);
-            visit(
-                place,
-                NodeRow { node: row.count(0) as usize, share, fair_share, mean, se, interval: low.zip(high), exact },
-            )
-        })
+        self.scan(
+            StoredTable::Nodes,
+            scenarios,
+            names,
+            |place, [node, share, fair_share, mean, se, low, high, exact]| {
+                let row = NodeRow {
+                    node: node.count() as usize,
+                    share: share.real(),
+                    fair_share: fair_share.real().unwrap_or(0.0),
+                    mean: mean.real(),
+                    se: se.real(),
+                    interval: low.real().zip(high.real()),
+                    exact: exact.real(),
+                };
+                visit(place, row)
+            },
+        )
     }
 
-    /// Visits the value and the count of each bucket of one metric in these scenarios.
+    /// Visits the buckets of one metric in these scenarios.
     pub fn each_bucket(
         &self,
         scenarios: &[&ScenarioRow],
         metric: Metric,
-        mut visit: impl FnMut(usize, f64, u64) -> ControlFlow<()>,
+        mut visit: impl FnMut(usize, Bucket) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        self.scan_of(Table::Histograms, scenarios, &["metric", "value", "count"], |place, row| match row.real(1) {
-            Some(value) if row.text(0) == metric.name() => visit(place, value, row.count(2)),
-            _ => ControlFlow::Continue(()),
+        self.scan(StoredTable::Histograms, scenarios, ["metric", "value", "count"], |place, [name, value, count]| {
+            match value.real() {
+                Some(value) if name.text() == metric.name() => visit(place, Bucket { value, count: count.count() }),
+                _ => ControlFlow::Continue(()),
+            }
         })
     }
 
-    /// Visits the name, and then p50, p99, p999 and the maximum, of each time of single blocks in these scenarios.
+    /// Visits the times of single blocks in these scenarios.
     pub fn each_block_time(
         &self,
         scenarios: &[&ScenarioRow],
-        mut visit: impl FnMut(usize, &str, [Option<f64>; 4]) -> ControlFlow<()>,
+        mut visit: impl FnMut(usize, BlockRow) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        self.scan_of(Table::Blocks, scenarios, &["metric", "p50", "p99", "p999", "max"], |place, row| {
-            visit(place, row.text(0), [1, 2, 3, 4].map(|column| row.real(column)))
+        let names = ["metric", "p50", "p99", "p999", "max"];
+        self.scan(StoredTable::Blocks, scenarios, names, |place, [metric, quantiles @ ..]| {
+            visit(place, BlockRow { metric: metric.text(), quantiles: quantiles.map(Field::real) })
         })
     }
 }
 
-/// What the summary holds of one scenario.
-struct Found {
-    engine: Engine,
-    measures: Vec<Measure>,
-}
-
-impl Found {
-    /// Some metric is defined in every trial.
-    fn trials(&self) -> u64 {
-        self.measures.iter().filter_map(|measure| measure.estimate).map(|estimate| estimate.trials).max().unwrap_or(0)
+/// By case.
+fn read_summary(path: &Path, study: &Study) -> Result<Vec<ScenarioRow>, Error> {
+    let mut rows = Vec::new();
+    let mut places = HashMap::new();
+    for case in &study.cases {
+        places.insert(case.scenario.id().to_string(), rows.len());
+        rows.push(ScenarioRow {
+            scenario: case.scenario.clone(),
+            engine: Engine::Kernel,
+            seed: study.seed,
+            confidence: study.confidence,
+            trials: 0,
+            planned: case.trials,
+            measures: BTreeMap::new(),
+        });
     }
-}
-
-/// One row of a table. A cell that is null, or of another type, reads as empty.
-#[derive(Clone, Copy)]
-struct Row<'a> {
-    columns: &'a [&'a ArrayRef],
-    index: usize,
-}
-
-impl<'a> Row<'a> {
-    fn text(self, column: usize) -> &'a str {
-        self.columns[column].as_string_opt::<i32>().map_or("", |texts| texts.value(self.index))
+    let labels = [Column::ScenarioId, Column::Engine, Column::Metric, Column::Trials];
+    let names: Vec<_> = labels.into_iter().chain(Statistic::ALL.map(Column::Statistic)).map(Column::name).collect();
+    let mut is_foreign = false;
+    scan(path, &names.iter().map(AsRef::as_ref).collect::<Vec<_>>(), |fields| {
+        let [id, engine, metric, trials, statistics @ ..] = fields else { unreachable!("each name gives a field") };
+        let metric = Metric::ALL.iter().find(|known| known.name() == metric.text());
+        let (Some(&place), Some(&metric)) = (places.get(id.text()), metric) else {
+            is_foreign = true;
+            return ControlFlow::Break(());
+        };
+        let row = &mut rows[place];
+        row.engine = if engine.text() == Engine::Kernel.name() { Engine::Kernel } else { Engine::Reference };
+        // Some metric is defined in every trial.
+        row.trials = row.trials.max(trials.count());
+        let measure = Measure::from_statistics(trials.count(), |statistic| statistics[statistic as usize].real());
+        row.measures.insert(metric, measure);
+        ControlFlow::Continue(())
+    })?;
+    if is_foreign {
+        return Err(disk::cannot_read(path)("it does not belong to the study.toml beside it"));
     }
-
-    fn count(self, column: usize) -> u64 {
-        self.columns[column].as_primitive_opt::<Int64Type>().map_or(0, |counts| counts.value(self.index) as u64)
-    }
-
-    fn real(self, column: usize) -> Option<f64> {
-        let reals = self.columns[column].as_primitive_opt::<Float64Type>()?;
-        reals.is_valid(self.index).then(|| reals.value(self.index))
-    }
-}
-
-fn batches(path: &Path, columns: Option<&[&str]>) -> Result<ParquetRecordBatchReader, ParquetError> {
-    let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(path)?)?;
-    let projection = match columns {
-        Some(columns) => ProjectionMask::columns(builder.parquet_schema(), columns.iter().copied()),
-        None => ProjectionMask::all(),
-    };
-    builder.with_projection(projection).with_batch_size(1 << 16).build()
-}
-
-/// A whole Parquet file as Arrow.
-pub fn read_table(path: &Path) -> Result<Vec<RecordBatch>, Error> {
-    batches(path, None).map_err(disk::cannot_read(path))?.collect::<Result<_, _>>().map_err(disk::cannot_read(path))
+    Ok(rows)
 }

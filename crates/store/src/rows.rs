@@ -5,35 +5,46 @@ use std::sync::Arc;
 use arrow_array::builder::OffsetBufferBuilder;
 use arrow_array::{ArrayRef, Float64Array, Int32Array, Int64Array, ListArray, StringArray};
 use arrow_schema::{DataType, Field};
-use hustings_model::{Block, Metric};
+use hustings_model::{Metric, TrialResults};
 use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
+use crate::error::Error;
+use crate::folder::Folder;
 use crate::kept::RowsFile;
+use crate::plan::Plan;
 use crate::ranges::Trials;
-use crate::{Error, Folder, Plan, columns, disk};
+use crate::{columns, disk};
 
 impl Folder {
     /// The metrics of the kept trials: the same in every file, so that they read as one table.
-    pub fn kept_metrics(&self) -> &'static [Metric] {
-        let by_case = self.plan.study.cases.iter().map(|case| case.scenario.metrics());
-        by_case.max_by_key(|metrics| metrics.len()).unwrap_or_default()
+    pub fn kept_metrics(&self) -> Vec<Metric> {
+        let is_measured =
+            |metric: &Metric| self.plan.study.cases.iter().any(|case| metric.is_measured_in(&case.scenario));
+        Metric::ALL.iter().copied().filter(is_measured).collect()
     }
 
-    /// Writes the block's trials as a file that waits to be published.
-    pub fn write_rows(&self, case: usize, trials: &Trials, block: &Block, metrics: &[Metric]) -> Result<(), Error> {
+    /// Writes these trials as a file that waits to be published.
+    pub fn write_rows(
+        &self,
+        case: usize,
+        trials: &Trials,
+        results: &TrialResults,
+        metrics: &[Metric],
+    ) -> Result<(), Error> {
         let id = self.plan.scenario(case).id();
-        let rows = block.trials();
+        let rows = results.trials();
         let mut table: Vec<(&str, ArrayRef)> = vec![
             ("scenario_id", Arc::new(StringArray::new_repeated(id.to_string(), rows))),
             ("trial", Arc::new(Int64Array::from_iter_values(trials.start as i64..trials.end as i64))),
         ];
-        for (place, metric) in metrics.iter().enumerate() {
-            let column = block.columns.get(place).map_or_else(|| Float64Array::new_null(rows), |values| reals(values));
+        for &metric in metrics {
+            let values = results.column(metric);
+            let column = if values.is_empty() { Float64Array::new_null(rows) } else { reals(values) };
             table.push((metric.name(), Arc::new(column)));
         }
-        if let Some(counts) = &block.counts {
-            table.push(("counts", Arc::new(lists(counts, block.wins.len()))));
+        if let Some(counts) = &results.counts {
+            table.push(("counts", Arc::new(lists(counts, results.wins.len()))));
         }
         let bytes = columns::encode(&columns::batch(table), properties(&self.plan, metrics))
             .map_err(disk::cannot_write(&self.path))?;
@@ -71,7 +82,7 @@ fn properties(plan: &Plan, metrics: &[Metric]) -> WriterProperties {
         .set_column_dictionary_enabled("trial".into(), false)
         .set_column_encoding("trial".into(), Encoding::DELTA_BINARY_PACKED);
     // A time seldom repeats, so a dictionary of them would only cost.
-    for metric in metrics.iter().filter(|metric| metric.name().ends_with("_ms")) {
+    for metric in metrics.iter().filter(|metric| !metric.is_discrete()) {
         properties = properties.set_column_dictionary_enabled(metric.name().into(), false);
     }
     properties.build()

@@ -2,7 +2,7 @@
 
 use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 
-use crate::Error;
+use crate::error::Error;
 
 /// The threads that the process may use. `available_parallelism` follows affinity and cgroups, which not every
 /// cluster sets.

@@ -5,20 +5,22 @@ use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use hustings_stats::{Totals, stopping};
+use hustings_study::Precision;
 use rayon::prelude::*;
 
+use crate::checkpoints::write_frames;
+use crate::error::Error;
+use crate::folder::Folder;
+use crate::frames::{self, Contents, FINAL_BYTES, Head, Label, Session};
 use crate::kept::{self, RowsFile};
-use crate::part::{self, FINAL_BYTES, Head, Session};
+use crate::plan::Keep;
 use crate::ranges::{self, Trials};
-use crate::{Error, Folder, Keep, disk, threads};
+use crate::{disk, threads};
 
 /// A merge writes a checkpoint file once it has gathered this much.
 const MERGED_FILE_BYTES: usize = 16 << 20;
-/// A draft this old was left by a process that was killed.
-const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 /// A checkpoint file.
 struct Part {
@@ -40,6 +42,7 @@ struct Piece {
 /// The trials of one case that are still to be run.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Missing {
+    /// Those that have no totals.
     pub totals: Vec<Trials>,
     /// Those whose totals are stored and whose kept rows are not.
     pub rows: Vec<Trials>,
@@ -48,10 +51,12 @@ pub struct Missing {
 }
 
 impl Missing {
+    /// How many there are.
     pub fn trials(&self) -> u64 {
         ranges::size(&self.totals) + ranges::size(&self.rows)
     }
 
+    /// Those among these trials.
     pub fn within(&self, trials: &[Trials]) -> Self {
         Self { totals: ranges::common(&self.totals, trials), rows: ranges::common(&self.rows, trials), ..*self }
     }
@@ -65,6 +70,7 @@ struct Target {
 
 /// An index of a folder's checkpoints and kept trials, as they stood when it was made.
 pub struct Work<'a> {
+    /// The folder.
     pub folder: &'a Folder,
     parts: Vec<Part>,
     /// By case, in order and without overlaps.
@@ -112,6 +118,7 @@ impl Folder {
         Ok(work)
     }
 
+    /// Reads all its checkpoints.
     pub fn work(&self) -> Result<Work<'_>, Error> {
         self.work_across(&[], |_| true)
     }
@@ -123,13 +130,14 @@ impl Work<'_> {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             bytes => bytes.map_err(disk::cannot_read(&path))?,
         };
-        let (frames, is_whole) = part::frames_in(&bytes);
+        let Contents { frames, is_whole } = frames::contents_of(&bytes);
         if !is_whole {
             self.damaged.push(path.clone());
         }
         for frame in &frames {
             match frame.head.clone() {
-                Head::Totals { stream, trials, seconds } => {
+                Head::Totals(label) | Head::Format1Totals(label) => {
+                    let Label { stream, trials, seconds } = label;
                     let case = *cases_by_stream.get(&stream).ok_or_else(|| foreign(&path))?;
                     self.pieces[case].push(Piece { trials, seconds, part: self.parts.len(), span: frame.span.clone() });
                 }
@@ -141,7 +149,7 @@ impl Work<'_> {
                 Head::End(_) => {}
             }
         }
-        let frames = frames.into_iter().map(|frame| (frame.span, frame.check)).collect();
+        let frames = frames.into_iter().map(|frame| (frame.span, frame.hash)).collect();
         let may_change = bytes.len() < FINAL_BYTES || !is_whole;
         self.parts.push(Part { path, bytes: may_change.then_some(bytes), frames });
         Ok(())
@@ -196,10 +204,11 @@ impl Work<'_> {
         &pieces[..pieces.partition_point(|piece| piece.trials.end <= unbroken)]
     }
 
+    /// The totals of the case's trials that the tables count.
     pub fn totals(&self, case: usize) -> Result<Totals, Error> {
         let mut totals: Option<Totals> = None;
         for piece in self.counted(case) {
-            let more = part::totals_in(&self.frame(piece.part, &piece.span)?).ok_or_else(|| {
+            let more = frames::totals_in(&self.frame(piece.part, &piece.span)?).ok_or_else(|| {
                 disk::cannot_read(&self.parts[piece.part].path)("it changed while it was being read; try again")
             })?;
             match &mut totals {
@@ -258,7 +267,7 @@ impl Work<'_> {
     fn target(&self, case: usize, done: u64) -> Result<Target, Error> {
         let study = &self.folder.plan.study;
         let asked = &study.cases[case];
-        let Some((share, metric)) = study.precision.filter(|_| done < asked.trials) else {
+        let Some(Precision { share, metric }) = study.precision.filter(|_| done < asked.trials) else {
             return Ok(Target { next: asked.trials, expected: asked.trials });
         };
         let measure = stopping::watched(metric, &asked.scenario, &self.totals(case)?, study.confidence);
@@ -285,21 +294,17 @@ impl Work<'_> {
     pub fn mend(&self) -> Result<(), Error> {
         for (place, part) in self.parts.iter().enumerate().filter(|(_, part)| self.damaged.contains(&part.path)) {
             let frames = part.frames.iter().map(|(span, _)| self.frame(place, span)).collect::<Result<Vec<_>, _>>()?;
-            part::write_frames(&self.folder.state(), &frames)?;
+            write_frames(&self.folder.state(), &frames)?;
         }
         self.damaged.iter().try_for_each(|path| disk::remove(path))
     }
 
-    /// Removes the kept files that repeat others, and the drafts that killed processes left long ago.
-    pub(crate) fn remove_leftovers(&self) -> Result<(), Error> {
-        self.remove_repeated_rows()?;
-        for (name, path) in disk::list(&self.folder.state())? {
-            let age = path.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
-            if name.starts_with(disk::DRAFT_PREFIX) && age > Some(ABANDONED_AFTER) {
-                disk::remove(&path)?;
-            }
-        }
-        Ok(())
+    /// The files of one kind that hold the most of a case's counted trials, with none twice.
+    pub(crate) fn rows_of(&self, case: usize, keep: Keep) -> Vec<&RowsFile> {
+        let done = self.done(case);
+        let is_counted = |file: &RowsFile| ranges::without(std::slice::from_ref(&file.trials), &done).is_empty();
+        let files = self.rows[case].iter().filter(|file| file.keep == keep && is_counted(file));
+        ranges::best_cover(files.collect(), |file| &file.trials)
     }
 
     /// Copies in the sound work of other folders of the same run, and returns their damaged files.
@@ -350,7 +355,7 @@ impl Work<'_> {
             return Ok(());
         }
         self.folder.remove_products()?;
-        part::write_frames(&self.folder.state(), frames)
+        write_frames(&self.folder.state(), frames)
     }
 }
 

@@ -1,318 +1,179 @@
-//! The product of a study's axes, without the scenarios that come out equal.
+//! The product of a sweep's axes, without the scenarios that come out equal.
+//!
+//! Keys are settled one after another, and the walk branches at each key that has several values. A key that does not
+//! apply on a branch has one value there, null, so it multiplies nothing.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use hustings_model::engine::Engine;
-use hustings_model::number::grouped;
-use hustings_model::{
-    Invalid, Key, Kind, Metric, Scenario, ScenarioId, Topic, Value, Values, invalid, limits, require,
-};
+use hustings_inputs::FileCache;
+use hustings_model::ScenarioId;
+use hustings_text::Invalid;
 
-use crate::draft::{Axis, Grid};
-use crate::files::Shelf;
-use crate::{Case, Draft, Study, resolved};
+use crate::builder::Builder;
+use crate::catalog::Catalog;
+use crate::keyed::{KeyedScenario, Setting};
+use crate::keys::Key;
+use crate::kind::Kind;
+use crate::source::{Layer, check_size};
+use crate::value::Value;
 
-pub fn within_limit(scenarios: usize) -> Result<(), Invalid> {
-    require!(
-        scenarios <= limits::SCENARIOS,
-        "the study is past the limit of {} scenarios; shorten an axis, or split the study",
-        grouped(limits::SCENARIOS as u64)
-    );
-    Ok(())
-}
+/// A study may reach each of its scenarios this many times over, on average, before it counts as too large.
+const VISITS_PER_SCENARIO: usize = 10;
 
-/// What became of one key in one grid.
+/// What became of one key in one sweep.
 #[derive(Default)]
 pub struct Use {
-    /// The given values that a scenario took, with their files read.
+    /// The given values that some scenario took, with their files read.
     pub given: BTreeSet<Value>,
     /// The values that it took by default.
     pub defaults: BTreeSet<Value>,
     /// The given values that another key overruled.
-    overruled: BTreeSet<Value>,
+    pub overruled: BTreeSet<Value>,
 }
 
 pub type Uses = BTreeMap<Key, Use>;
 
-#[derive(Default)]
-struct Layout {
-    shelf: Shelf,
-    cases: HashMap<ScenarioId, Case>,
-    /// Scenarios met, equal ones included.
+/// A scenario, and the most trials that any sweep asks of it.
+pub struct Found {
+    pub scenario: KeyedScenario,
+    pub trials: u64,
+}
+
+/// The scenarios of the sweeps that have been added.
+pub struct Grid<'a> {
+    catalog: &'a Catalog,
+    files: &'a mut FileCache,
+    /// Nothing if only the keys' uses are wanted.
+    pub found: Option<HashMap<ScenarioId, Found>>,
     visits: usize,
-    /// Whether only the keys' uses are wanted.
-    unchecked: bool,
 }
 
-impl Draft {
-    /// Checks the study, reads its files and lays out its scenarios.
-    pub fn resolve(&self) -> Result<Study, Invalid> {
-        let setting =
-            |key: Key| self.flags.get(&key).or(self.top.get(&key)).map_or(key.default_value(), |axis| &axis.values[0]);
-        require!(
-            self.gives(Key::Precision) || !self.gives(Key::PrecisionOf),
-            "precision_of has no effect without precision; add one such as 1%"
-        );
-        let mut layout = Layout::default();
-        let grids = self.grids(&self.flags)?;
-        let uses = grids.iter().map(|grid| layout.add(grid)).collect::<Result<Vec<_>, _>>()?;
-        self.check_use(&grids, &uses, &mut layout)?;
-        let mut cases: Vec<_> = layout.cases.into_values().collect();
-        cases.sort_unstable_by(|a, b| Values::cmp(&a.scenario, &b.scenario));
-        let watched = Metric::named(&setting(Key::PrecisionOf).to_string())?;
-        let measured = cases.iter().any(|case| case.scenario.metrics().contains(&watched));
-        require!(
-            measured,
-            "precision_of: {watched} is measured only under a protocol; give one, or watch another metric"
-        );
-        let mut study = Study {
-            name: Some(setting(Key::Name).to_string())
-                .filter(|name| !name.is_empty())
-                .or(self.stem.clone())
-                .unwrap_or("run".into()),
-            seed: setting(Key::Seed).of_nodes(0),
-            confidence: setting(Key::Confidence).as_f64().unwrap_or_default(),
-            precision: setting(Key::Precision).as_f64().map(|share| (share, watched)),
-            cases,
-            sweeps: Vec::new(),
-            inputs: Vec::new(),
-        };
-        resolved::write(&mut study, grids.iter().map(trials_of).zip(&uses));
-        self.apply_records(&mut study, Engine::chosen(&setting(Key::Engine).to_string())?);
-        Ok(study)
+/// One sweep that is being walked.
+struct Walk<'a> {
+    sweep: &'a Layer,
+    /// By key: its setting on the present branch.
+    settings: Vec<Setting>,
+    uses: Uses,
+}
+
+/// The trials that a sweep asks for.
+pub fn trials_of(sweep: &Layer) -> u64 {
+    sweep.get(&Key::Trials).map_or(Key::Trials.default_value(), |given| &given.values[0]).count()
+}
+
+impl<'a> Grid<'a> {
+    pub fn new(catalog: &'a Catalog, files: &'a mut FileCache) -> Self {
+        Self { catalog, files, found: Some(HashMap::new()), visits: 0 }
     }
 
-    /// Gives each scenario its engine and its least trials. A flag replaces what the file records, as it does any key.
-    fn apply_records(&self, study: &mut Study, engine: Option<Engine>) {
-        let keeps_engines = !self.flags.contains_key(&Key::Engine);
-        let keeps_trials = !self.flags.contains_key(&Key::Trials) && !self.flags.contains_key(&Key::Precision);
-        for case in &mut study.cases {
-            case.engine = engine;
-            let Some(record) = self.records.get(&case.scenario.id().to_string()) else { continue };
-            if keeps_engines {
-                case.engine = record.engine.or(engine);
-            }
-            if keeps_trials {
-                case.at_least = record.trials;
-                case.trials = case.trials.max(record.trials);
-            }
+    /// One that only finds which keys are used. It neither checks nor keeps its scenarios.
+    pub fn for_uses(catalog: &'a Catalog, files: &'a mut FileCache) -> Self {
+        Self { catalog, files, found: None, visits: 0 }
+    }
+
+    /// Adds the scenarios of each sweep, and says what became of its keys.
+    pub fn add(&mut self, sweeps: &[Layer]) -> Result<Vec<Uses>, Invalid> {
+        let keys: Vec<_> = Key::of_scenarios().collect();
+        let mut uses = Vec::new();
+        for sweep in sweeps {
+            let mut walk = Walk { sweep, settings: vec![Setting::default(); Key::ALL.len()], uses: Uses::new() };
+            self.branch(&keys, Builder::default(), &mut walk)?;
+            uses.push(walk.uses);
         }
-    }
-
-    /// Each sweep, over the top-level keys and under the flags.
-    fn grids(&self, flags: &Grid) -> Result<Vec<Grid>, Invalid> {
-        let no_sweeps = [Grid::new()];
-        let sweeps = if self.sweeps.is_empty() { &no_sweeps[..] } else { &self.sweeps };
-        let merge = |sweep| {
-            let mut grid = Grid::new();
-            for layer in [&self.top, sweep, flags] {
-                if let (Some(axis), true) = (layer.get(&Key::Rounds), layer.contains_key(&Key::RoundsPerNode)) {
-                    return Err(invalid!("{}: rounds_per_node stands in for rounds; give one of them", axis.place));
-                } else if layer.contains_key(&Key::Rounds) {
-                    grid.remove(&Key::RoundsPerNode);
-                } else if layer.contains_key(&Key::RoundsPerNode) {
-                    grid.remove(&Key::Rounds);
-                }
-                grid.extend(layer.clone());
-                // Measured delays are there to be drawn from, unless a law is named beside them.
-                for (samples, law) in [(Key::Samples, Key::Distribution), (Key::LinkSamples, Key::LinkDistribution)] {
-                    if let (Some(axis), false) = (layer.get(&samples), layer.contains_key(&law)) {
-                        grid.insert(
-                            law,
-                            Axis { values: law.kind().parse("empirical", &[])?, place: axis.place.clone() },
-                        );
-                    }
-                }
-            }
-            Ok(grid)
-        };
-        sweeps.iter().map(merge).collect()
-    }
-
-    /// A key that no scenario takes is a mistake, unless it is the file's and a flag narrowed the study.
-    fn check_use(&self, grids: &[Grid], uses: &[Uses], layout: &mut Layout) -> Result<(), Invalid> {
-        let is_used = |key: &Key, uses: &[Uses]| {
-            let uses = || uses.iter().filter_map(|uses| uses.get(key));
-            let given: BTreeSet<_> = uses().flat_map(|used| &used.given).collect();
-            !given.is_empty() && uses().flat_map(|used| &used.overruled).all(|value| given.contains(value))
-        };
-        for (key, axis) in grids.iter().flatten().filter(|(key, _)| key.topic() != Topic::Study && !is_used(key, uses))
-        {
-            if !self.flags.is_empty() && !self.flags.contains_key(key) && axis.place.contains("line") {
-                let mut unflagged =
-                    Layout { shelf: std::mem::take(&mut layout.shelf), unchecked: true, ..Layout::default() };
-                let uses =
-                    self.grids(&Grid::new())?.iter().map(|grid| unflagged.add(grid)).collect::<Result<Vec<_>, _>>();
-                layout.shelf = unflagged.shelf;
-                if uses.map_or(true, |uses| is_used(key, &uses)) {
-                    continue;
-                }
-            }
-            return Err(invalid!(
-                "{}: {key}, or a value of it, applies to no scenario: {}. Change that, or leave {key} out",
-                axis.place,
-                key.scope_in_words()
-            ));
-        }
-        Ok(())
-    }
-}
-
-fn trials_of(grid: &Grid) -> u64 {
-    grid.get(&Key::Trials).map_or(Key::Trials.default_value(), |axis| &axis.values[0]).of_nodes(0)
-}
-
-impl Layout {
-    fn add(&mut self, grid: &Grid) -> Result<Uses, Invalid> {
-        let mut uses = Uses::new();
-        self.walk(grid, &Key::of_scenarios().collect::<Vec<_>>(), &mut Values::default(), &mut uses)?;
         Ok(uses)
     }
 
-    fn walk(&mut self, grid: &Grid, keys: &[Key], values: &mut Values, uses: &mut Uses) -> Result<(), Invalid> {
-        let Some((&key, rest)) = keys.split_first() else { return self.visit(values, trials_of(grid)) };
-        let mut levels = Vec::new();
-        if !key.applies(values) {
-            levels.push(Value::Null);
-        } else if let Some(implied) = values.implied(key) {
-            for value in grid.get(&key).iter().flat_map(|axis| &axis.values) {
-                let used = uses.entry(key).or_default();
-                if *value == implied { &mut used.given } else { &mut used.overruled }.insert(value.clone());
+    /// Settles these keys in every way, given the scenario so far.
+    fn branch(&mut self, keys: &[Key], mut builder: Builder, walk: &mut Walk) -> Result<(), Invalid> {
+        for (place, &key) in keys.iter().enumerate() {
+            let mut settings = self.settings_of(key, &builder, walk)?;
+            // The last goes on in this loop, so a key with one value costs no copy of the builder.
+            let last = settings.pop().unwrap_or_default();
+            for setting in settings {
+                let mut copy = builder.clone();
+                settle(key, setting, &mut copy, walk);
+                self.branch(&keys[place + 1..], copy, walk)?;
             }
-            levels.push(implied);
-        } else if let Some(axis) = grid.get(&key) {
-            let mut meanings = BTreeSet::new();
-            for value in &axis.values {
-                let value = match key.kind() {
-                    Kind::File(kind) => Value::File(self.shelf.take(kind, &value.to_string(), values.genesis())?),
-                    _ => value.clone(),
-                };
-                if meanings.insert(values.meaning_of(key, &value)) {
-                    uses.entry(key).or_default().given.insert(value.clone());
-                    levels.push(value);
-                }
-            }
-        } else {
-            levels.push(values.default_for(key));
-            uses.entry(key).or_default().defaults.insert(levels[0].clone());
+            settle(key, last, &mut builder, walk);
         }
-        for level in levels {
-            values.set(key, level);
-            self.walk(grid, rest, values, uses)?;
-        }
-        values.set(key, Value::Null);
-        Ok(())
+        self.visit(builder, walk)
     }
 
-    fn visit(&mut self, values: &Values, trials: u64) -> Result<(), Invalid> {
-        self.visits += 1;
-        within_limit(self.cases.len().max(self.visits / 10))?;
-        if !self.unchecked {
-            let scenario = Scenario::new(values.clone())?;
-            let case = self.cases.entry(scenario.id()).or_insert_with(|| Case {
-                scenario: scenario.clone(),
-                trials,
-                at_least: 0,
-                engine: None,
-            });
-            case.trials = case.trials.max(trials);
-            // Of two spellings, such as a pool of 2 and of 20%, the same one is kept whichever comes first.
-            if Values::cmp(&scenario, &case.scenario).is_lt() {
-                case.scenario = scenario;
+    /// The values that the key takes on this branch. None if it does not apply.
+    fn settings_of(&mut self, key: Key, so_far: &Builder, walk: &mut Walk) -> Result<Vec<Setting>, Invalid> {
+        let declaration = key.declaration();
+        if !(declaration.applies)(so_far) {
+            return Ok(Vec::new());
+        }
+        let used = walk.uses.entry(key).or_default();
+        let mut given = Vec::new();
+        if let Some(axis) = walk.sweep.get(&key) {
+            for value in &axis.values {
+                given.push(self.look_up(key, value, so_far).map_err(|error| match key.kind() {
+                    Kind::File(_) => error,
+                    _ => error.at(axis.source.with_key(key)),
+                })?);
             }
         }
-        within_limit(self.cases.len())
+        if let Some(forced) = (declaration.forced_by)(so_far) {
+            let value = self.look_up(key, &forced, so_far)?;
+            for given in given {
+                if given == value {
+                    used.given.insert(given);
+                } else {
+                    used.overruled.insert(given);
+                }
+            }
+            return Ok(vec![Setting { value, is_chosen: false }]);
+        }
+        let default = self.look_up(key, &default_of(key, so_far), so_far)?;
+        if given.is_empty() {
+            used.defaults.insert(default.clone());
+            return Ok(vec![Setting { value: default, is_chosen: false }]);
+        }
+        let mut meanings = BTreeSet::new();
+        given.retain(|value| meanings.insert(key.kind().meaning(value, so_far.nodes())));
+        used.given.extend(given.iter().cloned());
+        Ok(given.into_iter().map(|value| Setting { is_chosen: value != default, value }).collect())
+    }
+
+    /// Turns the name of a rule or a protocol, or the path of a file, into the thing itself.
+    fn look_up(&mut self, key: Key, value: &Value, so_far: &Builder) -> Result<Value, Invalid> {
+        match (key.kind(), value) {
+            (Kind::Rule, Value::Text(name)) => self.catalog.rule(name),
+            (Kind::Protocol, Value::Text(name)) => self.catalog.protocol(name),
+            (Kind::File(kind), Value::Text(path)) => self.files.read(kind, path, so_far.genesis()).map(Value::File),
+            _ => Ok(value.clone()),
+        }
+    }
+
+    fn visit(&mut self, builder: Builder, walk: &Walk) -> Result<(), Invalid> {
+        self.visits += 1;
+        check_size(self.visits / VISITS_PER_SCENARIO)?;
+        let Some(all) = &mut self.found else { return Ok(()) };
+        let scenario = KeyedScenario::new(builder.finish()?, &walk.settings);
+        let found = all.entry(scenario.id()).or_insert_with(|| Found { scenario: scenario.clone(), trials: 0 });
+        found.trials = found.trials.max(trials_of(walk.sweep));
+        // Of two spellings, such as a pool of 2 and of 20%, the same one is kept whichever comes first.
+        if scenario.order(&found.scenario).is_lt() {
+            found.scenario = scenario;
+        }
+        check_size(all.len())
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use std::path::Path;
-
-    use super::*;
-    use crate::built_in::STUDIES;
-
-    fn resolve(text: &str, flags: &[(Key, &str)]) -> Result<Study, Invalid> {
-        let mut draft = Draft::parse(text, "test.toml", Path::new(""))?;
-        flags.iter().try_for_each(|(key, text)| draft.set(*key, text))?;
-        draft.resolve()
+fn settle(key: Key, setting: Setting, builder: &mut Builder, walk: &mut Walk) {
+    if !setting.value.is_null() {
+        (key.declaration().store)(builder, &key.kind().meaning(&setting.value, builder.nodes()));
     }
+    walk.settings[key as usize] = setting;
+}
 
-    fn ids(study: &Study) -> Vec<(ScenarioId, u64)> {
-        study.cases.iter().map(|case| (case.scenario.id(), case.trials)).collect()
-    }
-
-    #[test]
-    fn the_paper_has_its_150_scenarios_and_flags_narrow_it() {
-        assert_eq!(resolve(STUDIES[0].1, &[]).unwrap().cases.len(), 150);
-        assert_eq!(
-            resolve(STUDIES[0].1, &[(Key::Selection, "MIN"), (Key::Distribution, "weibull")]).unwrap().cases.len(),
-            5
-        );
-    }
-
-    #[test]
-    fn every_built_in_study_resolves_to_a_file_that_repeats_it() {
-        for (name, text) in STUDIES {
-            let study = resolve(text, &[]).unwrap();
-            assert_eq!((study.name.as_str(), ids(&study)), (*name, ids(&resolve(&study.toml(), &[]).unwrap())));
-        }
-    }
-
-    #[test]
-    fn levels_of_any_range_are_written_so_that_they_read_back() {
-        for (key, range) in [(Key::Crashed, "3%..10%:x4/3"), (Key::MeanMs, "1..10:x4/3"), (Key::Quorum, "0.6..1:x10/9")]
-        {
-            let study = resolve("nodes = 100\nselection = 'quorum'", &[(key, range)]).unwrap();
-            assert_eq!(ids(&study), ids(&resolve(&study.toml(), &[]).unwrap()), "{range}");
-        }
-    }
-
-    #[test]
-    fn a_file_records_engines_and_trials_until_a_flag_replaces_them() {
-        let mut study = resolve("nodes = [4, 7]\ntrials = 10", &[]).unwrap();
-        study.hold_at_least(&[0, 25]);
-        let text = study.toml_for(&[Engine::Reference, Engine::Kernel]);
-        let found = |flags: &[(Key, &str)]| {
-            resolve(&text, flags).unwrap().cases.iter().map(|case| (case.engine, case.trials)).collect::<Vec<_>>()
-        };
-        assert_eq!(found(&[]), [(Some(Engine::Reference), 10), (None, 25)]);
-        assert_eq!(found(&[(Key::Engine, "auto"), (Key::Trials, "5")]), [(None, 5), (None, 5)]);
-    }
-
-    #[test]
-    fn ranges_and_shares_are_exact() {
-        let nodes = |text| {
-            resolve("", &[(Key::Nodes, text)])
-                .unwrap()
-                .cases
-                .iter()
-                .map(|case| case.scenario.nodes())
-                .collect::<Vec<_>>()
-        };
-        assert_eq!(
-            [nodes("4..7"), nodes("4..12:3,1e2"), nodes("4..40:x2")],
-            [[4, 5, 6, 7], [4, 7, 10, 100], [4, 8, 16, 32]]
-        );
-        let study = resolve("nodes = 100\nselection = 'quorum'\npool = ['29%', 29]", &[]).unwrap();
-        assert_eq!(study.cases.iter().map(|case| case.scenario.pool_size()).collect::<Vec<_>>(), [29]);
-    }
-
-    #[test]
-    fn mistakes_are_named_with_their_place() {
-        for (text, expected) in [
-            ("nodes = 4\nmean_mss = 3", "test.toml, line 2: unknown key `mean_mss`; did you mean `mean_ms`?"),
-            ("pool = 3", "line 1: pool, or a value of it, applies to no scenario"),
-            ("protocol = 'raft'\nselection = ['native', 'min']", "clique and raft have their own rule"),
-            ("nodes = []", "the list is empty"),
-            ("mean_ms = nan", "not a finite number"),
-            ("\npool = 20%", "line 2"),
-            ("[[sweep]]\nseed = 2", "holds for the whole study"),
-            ("nodes = '1..1000'\nrounds = '1..1000'", "limit of 100,000 scenarios"),
-            ("protocol = 'raft'\nbyzantine = 1", "raft tolerates crashes only"),
-        ] {
-            let message = resolve(text, &[]).unwrap_err().0;
-            assert!(message.contains(expected), "{message}");
-        }
-    }
+/// What the user's files call for, or else the protocol, or else the key's own default.
+fn default_of(key: Key, so_far: &Builder) -> Value {
+    let of_protocol = || {
+        let (_, text) = so_far.protocol()?.defaults.iter().find(|(name, _)| *name == key.name())?;
+        key.kind().parse(text).ok()?.pop()
+    };
+    (key.declaration().default_from)(so_far).or_else(of_protocol).unwrap_or_else(|| key.default_value().clone())
 }

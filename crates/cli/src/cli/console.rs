@@ -5,13 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use hustings_model::number::grouped;
+use hustings_text::number::grouped;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::{Observer, Progress};
+use hustings_runner::{Observer, Progress};
 
+/// The positions that the bar has.
 const STEPS: u64 = 100_000;
+const LONGEST_SILENCE: Duration = Duration::from_secs(1800);
 
 /// Draws a bar on a terminal, and writes a few plain lines to a log.
 pub struct Console {
@@ -44,6 +46,7 @@ fn hang_up() -> Option<i32> {
 }
 
 impl Console {
+    /// If it is `quiet`, it shows notes and no progress.
     pub fn new(quiet: bool) -> Self {
         Self { quiet, bar: None, started: Instant::now(), next_line: Duration::from_secs(2), signalled: Arc::default() }
     }
@@ -64,13 +67,13 @@ impl Console {
         self
     }
 
-    /// The progress in words, when a log is due another line. They come further and further apart.
-    pub fn line(&mut self, progress: Progress) -> Option<String> {
+    /// Writes the progress to a log, if that is due another line. They come further and further apart.
+    fn log(&mut self, progress: Progress) {
         let elapsed = self.started.elapsed();
-        (!self.quiet && elapsed >= self.next_line).then(|| {
-            self.next_line = (2 * elapsed).min(elapsed + Duration::from_secs(1800));
-            format!("{:.0}% done, {}", 100.0 * progress.share, self.pace(progress))
-        })
+        if elapsed >= self.next_line {
+            self.next_line = (2 * elapsed).min(elapsed + LONGEST_SILENCE);
+            say(&format!("{:.0}% done, {}", 100.0 * progress.share, self.pace(progress)));
+        }
     }
 
     fn pace(&self, progress: Progress) -> String {
@@ -82,7 +85,9 @@ impl Console {
 
     /// Clears the bar, and gives the time since the start.
     pub fn finish(&mut self) -> Duration {
-        self.bar.take().inspect(ProgressBar::finish_and_clear);
+        if let Some(bar) = self.bar.take() {
+            bar.finish_and_clear();
+        }
         self.started.elapsed()
     }
 }
@@ -96,9 +101,11 @@ impl Observer for Console {
     }
 
     fn progress(&mut self, progress: Progress) {
-        if self.quiet || !std::io::stderr().is_terminal() {
-            self.line(progress).inspect(|line| say(line));
+        if self.quiet {
             return;
+        }
+        if !std::io::stderr().is_terminal() {
+            return self.log(progress);
         }
         let style =
             || ProgressStyle::with_template("{wide_bar} {percent:>3}%  {msg:45}").expect("the template is valid");

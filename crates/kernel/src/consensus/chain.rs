@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use hustings_model::Block;
-use hustings_model::engine::{Event, Outcome, Pulse, Stopped};
+use hustings_model::engine::{Reporter, Stopped};
+use hustings_model::trace::{Event, EventKind};
+use hustings_model::{ChainSums, Metric, TrialResults};
 
+use super::settings::Settings;
+use super::times::{NEVER, earliest};
 use super::transport::Transport;
-use super::{NEVER, Settings, earliest};
 use crate::election::{BATCH, Counts, Held};
 use crate::lanes::{Floats, Ints, LANES, Mask, NOBODY, Sums, count, each_lane, floats, ints};
 
@@ -47,7 +49,7 @@ impl<S: Simd> Commit<S> {
 
 /// What each trial's blocks add up to.
 #[derive(Clone, Copy)]
-struct ChainSums<S: Simd> {
+struct BlockSums<S: Simd> {
     blocks: Ints<S>,
     view_changes: Ints<S>,
     commit_ms: Sums<S>,
@@ -56,7 +58,7 @@ struct ChainSums<S: Simd> {
     messages: Sums<S>,
 }
 
-impl<S: Simd> ChainSums<S> {
+impl<S: Simd> BlockSums<S> {
     #[inline(always)]
     fn new(simd: S) -> Self {
         let zero = Sums::new(simd);
@@ -81,7 +83,7 @@ pub struct Chain<'a, 'p, S: Simd> {
     pub due: Floats<S>,
     round: u32,
     rounds: u32,
-    pulse: &'a mut Pulse<'p>,
+    reporter: &'a mut Reporter<'p>,
     /// The lanes whose trials are asked for.
     wanted: Range<usize>,
     traced_lane: Option<usize>,
@@ -89,12 +91,12 @@ pub struct Chain<'a, 'p, S: Simd> {
     origin_ms: f64,
     counts: Counts<S>,
     uncounted: Vec<Held<S>>,
-    sums: ChainSums<S>,
+    sums: BlockSums<S>,
 }
 
 impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
     #[inline(always)]
-    pub fn new(simd: S, settings: &Settings, traced_lane: Option<usize>, pulse: &'a mut Pulse<'p>) -> Self {
+    pub fn new(simd: S, settings: &Settings, traced_lane: Option<usize>, reporter: &'a mut Reporter<'p>) -> Self {
         Self {
             running: Mask::splat(simd, true),
             committed: floats(simd, 0.0),
@@ -102,13 +104,13 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
             due: floats(simd, 0.0),
             round: 0,
             rounds: settings.rounds,
-            pulse,
+            reporter,
             wanted: 0..0,
             traced_lane,
             origin_ms: 0.0,
             counts: Counts::new(simd, settings.nodes),
             uncounted: Vec::new(),
-            sums: ChainSums::new(simd),
+            sums: BlockSums::new(simd),
         }
     }
 
@@ -122,7 +124,7 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
         self.round = 0;
         self.wanted = wanted;
         self.origin_ms = 0.0;
-        self.sums = ChainSums::new(simd);
+        self.sums = BlockSums::new(simd);
     }
 
     #[inline(always)]
@@ -166,9 +168,9 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
             && self.running.test(lane)
         {
             let state = if transport.crashed(leader).test(lane) { ", who is down" } else { "" };
-            self.trace(0, start[lane], Outcome::Step(format!("view {view} is led by {}{state}", leader[lane])));
+            self.trace(0, start[lane], EventKind::Step(format!("view {view} is led by {}{state}", leader[lane])));
         }
-        self.pulse.spend(4 * transport.live.len() * transport.live.len(), 0)
+        self.reporter.add_work(4 * transport.live.len() * transport.live.len(), 0)
     }
 
     #[simd]
@@ -192,7 +194,7 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
         self.report(block, commit_ms.to_array().map(f64::from), block_ms.to_array().map(f64::from));
         self.committed = running.select(block.time, zero);
         self.round += 1;
-        self.pulse.spend(100, self.wanted.len() as u64)
+        self.reporter.add_work(100, self.wanted.len() as u64)
     }
 
     #[inline(always)]
@@ -205,27 +207,29 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
     #[inline(always)]
     fn report(&mut self, block: &Commit<S>, commit_ms: [f64; LANES], block_ms: [f64; LANES]) {
         if self.running.all_true() {
-            self.pulse.watcher.time_blocks(&commit_ms[self.wanted.clone()], &block_ms[self.wanted.clone()]);
+            self.reporter.watcher.time_blocks(Metric::CommitMs, &commit_ms[self.wanted.clone()]);
+            self.reporter.watcher.time_blocks(Metric::BlockMs, &block_ms[self.wanted.clone()]);
         } else {
             for lane in each_lane(self.running).filter(|lane| self.wanted.contains(lane)) {
-                self.pulse.watcher.time_blocks(&[commit_ms[lane]], &[block_ms[lane]]);
+                self.reporter.watcher.time_blocks(Metric::CommitMs, &[commit_ms[lane]]);
+                self.reporter.watcher.time_blocks(Metric::BlockMs, &[block_ms[lane]]);
             }
         }
         if let Some(lane) = self.traced_lane
             && self.running.test(lane)
         {
             let leader = block.leader[lane] as usize;
-            let outcome = Outcome::Committed { leader, commit_ms: commit_ms[lane], block_ms: block_ms[lane] };
-            self.trace(block.views[lane] as u32, block.time[lane], outcome);
+            let kind = EventKind::Committed { leader, commit_ms: commit_ms[lane], block_ms: block_ms[lane] };
+            self.trace(block.views[lane] as u32, block.time[lane], kind);
         }
     }
 
     #[cold]
-    fn trace(&mut self, views: u32, time: f32, outcome: Outcome) {
-        self.pulse.watcher.observe(Event {
+    fn trace(&mut self, views: u32, time: f32, kind: EventKind) {
+        self.reporter.watcher.observe(Event {
             round: self.round,
             ballots: views,
-            outcome,
+            kind,
             time_ms: Some(self.origin_ms + f64::from(time)),
             ..Event::default()
         });
@@ -233,28 +237,28 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
 
     /// Hands over the wanted trials.
     #[simd]
-    pub fn push_to(&mut self, simd: S, block: &mut Block) {
+    pub fn push_to(&mut self, simd: S, results: &mut TrialResults) {
         self.count_leaders(simd);
-        self.counts.push_to(simd, block, 1.0, self.wanted.clone());
         let commit_ms = self.sums.commit_ms.times(1.0);
         let block_ms = self.sums.block_ms.times(1.0);
         let views = self.sums.views.times(1.0);
         let messages = self.sums.messages.times(1.0);
-        for lane in self.wanted.clone() {
-            let blocks = self.sums.blocks[lane] as u32;
-            block.push_chain(&hustings_model::Chain {
-                blocks,
-                commit_ms: commit_ms[lane],
-                block_ms: block_ms[lane],
-                views: views[lane] as u64,
-                view_changes: self.sums.view_changes[lane] as u32,
-                messages: messages[lane] as u64,
-                ..Default::default()
-            });
-            if self.traced_lane == Some(lane) && blocks < self.rounds {
-                self.pulse.watcher.observe(Event { round: blocks, outcome: Outcome::Stalled, ..Event::default() });
-            }
+        let chains = std::array::from_fn(|lane| ChainSums {
+            blocks: self.sums.blocks[lane] as u32,
+            commit_ms: commit_ms[lane],
+            block_ms: block_ms[lane],
+            views: views[lane] as u64,
+            view_changes: self.sums.view_changes[lane] as u32,
+            messages: messages[lane] as u64,
+            ..ChainSums::default()
+        });
+        self.counts.push_to(simd, results, 1.0, Some(&chains), self.wanted.clone());
+        if let Some(lane) = self.traced_lane
+            && chains[lane].blocks < self.rounds
+        {
+            let round = chains[lane].blocks;
+            self.reporter.watcher.observe(Event { round, kind: EventKind::Stalled, ..Event::default() });
         }
-        self.pulse.watcher.end_trials();
+        self.reporter.watcher.end_trials();
     }
 }

@@ -6,9 +6,10 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use hustings_model::engine::Stopped;
 
-use super::Settings;
 use super::chain::{Chain, Commit};
-use super::transport::{Times, Transport};
+use super::settings::Settings;
+use super::times::Times;
+use super::transport::Transport;
 use crate::lanes::{Floats, Ints, Mask, count, floats, ints};
 
 /// A block is committed by the proposal this many views after its own.

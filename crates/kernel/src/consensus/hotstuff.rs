@@ -7,8 +7,9 @@ use fearless_simd_macros::simd;
 use hustings_model::engine::Stopped;
 
 use super::chain::{Chain, Commit};
-use super::transport::{Times, Transport};
-use super::{Settings, earliest, when};
+use super::settings::Settings;
+use super::times::{Times, earliest, when};
+use super::transport::Transport;
 use crate::lanes::{Floats, count, floats, ints};
 
 const VOTING_PHASES: usize = 3;

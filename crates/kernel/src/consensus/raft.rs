@@ -8,8 +8,9 @@ use fearless_simd_macros::simd;
 use hustings_model::engine::{Job, Stopped};
 
 use super::chain::{Chain, Commit};
-use super::transport::{Times, Transport};
-use super::{NEVER, Settings, when};
+use super::settings::Settings;
+use super::times::{NEVER, Times, when};
+use super::transport::Transport;
 use crate::lanes::{Floats, Ints, Mask, NOBODY, count, floats, ints};
 use crate::sampler::{Sampler, specialise};
 

@@ -2,11 +2,11 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use hustings_model::Priorities;
+use hustings_leaders::Priorities;
 use hustings_model::engine::{Job, Stopped};
 
-use super::Settings;
 use super::chain::{Chain, Commit};
+use super::settings::Settings;
 use super::transport::Transport;
 use crate::lanes::{floats, ints};
 
@@ -19,7 +19,7 @@ pub fn run<S: Simd>(
     chain: &mut Chain<S>,
 ) -> Result<(), Stopped> {
     let [mut entered, mut prevoted, mut precommitted, mut heard] = [(); 4].map(|()| transport.times(simd, 0.0));
-    let mut priorities = Priorities::of(job.scenario, job.network);
+    let mut priorities = Priorities::of(&job.scenario.validators);
     let nodes = settings.nodes;
     while chain.goes_on() {
         let proposer = priorities.increment();

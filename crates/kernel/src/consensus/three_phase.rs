@@ -5,14 +5,16 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use hustings_model::Protocol;
+
 use hustings_model::engine::Stopped;
 use hustings_model::protocol::tolerated;
 
 use super::chain::{Chain, Commit};
-use super::transport::{Times, Transport};
-use super::{NEVER, Settings, earliest, when};
+use super::settings::Settings;
+use super::times::{NEVER, Times, earliest, when};
+use super::transport::Transport;
 use crate::lanes::{Floats, Ints, Mask, count, floats, ints};
+use crate::scope::Protocol;
 
 /// Each live node's times at one height.
 struct Nodes<S: Simd> {

@@ -5,16 +5,13 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use hustings_model::engine::Streams;
-use hustings_model::{Links, Network, Role};
+use hustings_model::{Links, Network, Role, ScenarioId};
 
-use super::NEVER;
+use super::times::{NEVER, Times};
 use crate::lanes::{Floats, Ints, Mask, floats, ints};
 use crate::order::nth;
 use crate::random::Rng;
 use crate::sampler::Sampler;
-
-/// A time for each live node.
-pub type Times<S> = Vec<Floats<S>>;
 
 /// Delays are drawn at least this many at a time, in a loop that does nothing else.
 const STOCK: usize = 96;
@@ -60,12 +57,12 @@ impl<S: Simd> Transport<S> {
         // Whole exchanges fit the stock, so that they leave few delays over to be moved.
         let stock_size = STOCK.next_multiple_of(live.len().max(2) - 1) + 1;
         Self {
-            rng: Rng::new(simd, Streams::new(0, 0), 0),
+            rng: Rng::new(simd, Streams::new(0, ScenarioId(0)), 0),
             live: live.iter().map(|node| *node as i32).collect(),
             crashed: network.with_role(Role::Crashed).map(|node| node as i32).collect(),
             places,
             means,
-            sampler: Sampler::new(std::slice::from_ref(&links.jitter), unit, 0.0),
+            sampler: Sampler::new(&[links.jitter()], unit, 0.0),
             stock: vec![ints(simd, 0); stock_size],
             taken: 0,
             keys: vec![ints(simd, 0); live.len()],

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::i8x64;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use hustings_model::{Block, Tally};
+use hustings_model::{Tally, TrialResults};
 
 use super::{BATCH, Held};
 use crate::lanes::{Ints, LANES, NOBODY, Sums, add_at, count, floats, ints};
@@ -84,7 +84,14 @@ impl<S: Simd> Counts<S> {
 
     /// Hands over the wanted lanes, and starts again.
     #[simd]
-    pub fn push_to(&mut self, simd: S, block: &mut Block, unit_ms: f64, lanes: Range<usize>) {
+    pub fn push_to(
+        &mut self,
+        simd: S,
+        block: &mut TrialResults,
+        unit_ms: f64,
+        chains: Option<&[hustings_model::ChainSums; LANES]>,
+        lanes: Range<usize>,
+    ) {
         for (wins, copy) in self.wins.iter_mut().zip(&mut self.copied) {
             *copy = std::mem::replace(wins, ints(simd, 0)).cast_unsigned().to_array();
         }
@@ -94,6 +101,7 @@ impl<S: Simd> Counts<S> {
             repeats: std::mem::replace(&mut self.repeats, ints(simd, 0)).cast_unsigned().to_array(),
             timeout_ms: std::mem::replace(&mut self.timeouts, Sums::new(simd)).times(unit_ms),
             ballots: std::mem::replace(&mut self.ballots, Sums::new(simd)).times(1.0),
+            chains,
         };
         block.push(&tally, lanes);
     }

@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use hustings_model::{Key, Network, Role, Scenario};
+use hustings_model::{Network, Role, Scenario};
 
 use super::Held;
 use super::halves::Halves;
@@ -53,17 +53,17 @@ pub struct Timeouts<S: Simd> {
 impl<S: Simd> Timeouts<S> {
     #[inline(always)]
     pub fn new(simd: S, scenario: &Scenario, network: &Network, presence: &Presence<S>) -> Self {
-        let (nodes, one_law, remembers) = (network.nodes(), network.has_one_law(), scenario.remembers_timeouts());
-        let sampler = Sampler::new(&network.laws, unit_ms(scenario, network), scenario.real(Key::TickMs));
-        let rushing: Vec<_> = network.with_role(Role::Byzantine).filter(|_| scenario.rushes()).collect();
+        let (nodes, one_law, remembers) = (network.nodes(), network.has_one_law(), scenario.memory.keeps_timeouts());
+        let sampler = Sampler::new(&network.laws, unit_ms(scenario, network), scenario.tick_ms());
+        let rushing: Vec<_> = network.with_role(Role::Byzantine).filter(|_| scenario.faults.attack.rush).collect();
         let kind = if one_law && !remembers && (rushing.is_empty() || network.laws[0].cdf(0.0) < 1e-12) {
             Keys::Words
-        } else if remembers || scenario.real(Key::TickMs) > 0.0 {
+        } else if remembers || scenario.tick_ms() > 0.0 {
             Keys::Timeouts
         } else {
             Keys::Scores
         };
-        let correlation = scenario.real(Key::Correlation);
+        let correlation = scenario.memory.correlation;
         let memory = vec![
             Memory { normal_score: floats(simd, 0.0), smoothed: floats(simd, 0.0) };
             if remembers { nodes } else { 0 }
@@ -73,7 +73,7 @@ impl<S: Simd> Timeouts<S> {
             halves: (kind == Keys::Words && rushing.is_empty() && !presence.bars()).then_some(Halves::new(
                 simd,
                 nodes,
-                scenario.pool_size(),
+                scenario.election.pool,
             )),
             rushed_key: if kind == Keys::Words || (kind == Keys::Scores && sampler.logarithmic) { i32::MIN } else { 0 },
             sampler,
@@ -82,7 +82,7 @@ impl<S: Simd> Timeouts<S> {
             one_law,
             rushing,
             correlation: correlation as f32,
-            fresh: ((1.0 - correlation * correlation).sqrt() as f32, (1.0 - scenario.real(Key::Smoothing)) as f32),
+            fresh: ((1.0 - correlation * correlation).sqrt() as f32, (1.0 - scenario.memory.smoothing) as f32),
             first_round: true,
             latest: vec![ints(simd, 0); memory.len()],
             past: memory.clone(),
@@ -263,9 +263,11 @@ fn reflect<S: Simd>(bits: Ints<S>) -> Ints<S> {
 
 /// A time near the winners' timeouts, which can be 10^−50 of the mean among many nodes with a small Weibull shape.
 fn unit_ms(scenario: &Scenario, network: &Network) -> f64 {
-    let standing = (network.live().count() as f64 - scenario.real(Key::Cooldown)) * (1.0 - scenario.real(Key::Outage));
-    let lowest_wins = scenario.rule().kind.ranks_timeouts() && !scenario.remembers_timeouts();
-    let rivals = if lowest_wins { (standing / scenario.pool_size() as f64).max(1.0) } else { 1.0 };
+    let standing = (network.live().count() as f64 - f64::from(scenario.memory.cooldown))
+        * (1.0 - scenario.faults.outage.map_or(0.0, |outage| outage.share));
+    let lowest_wins =
+        scenario.election.rule.basis == hustings_model::Basis::Timeouts && !scenario.memory.keeps_timeouts();
+    let rivals = if lowest_wins { (standing / scenario.election.pool as f64).max(1.0) } else { 1.0 };
     let z = -libm::log(rivals).sqrt();
     let laws = if network.has_one_law() { &network.laws[..1] } else { &network.laws };
     laws.iter().map(|law| law.at_score(z)).filter(|ms| *ms > 0.0).reduce(f64::min).unwrap_or(1.0)

@@ -137,7 +137,7 @@ mod tests {
         {
             let (rounds, mut sums) = (300, [0.0; 3]);
             dispatch!(SimdLevel::default().0, simd => {
-                let (mut halves, mut rng) = (Halves::new(simd, nodes as usize, pool), Rng::new(simd, Streams::new(5, nodes as u64), 0));
+                let (mut halves, mut rng) = (Halves::new(simd, nodes as usize, pool), Rng::new(simd, Streams::new(5, hustings_model::ScenarioId(nodes as u64)), 0));
                 let mut words = vec![ints(simd, 0); nodes as usize];
                 for _ in 0..rounds {
                     let mut held = [Held { leader: ints(simd, 0), ..Held::stalled(simd) }];

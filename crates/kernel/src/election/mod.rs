@@ -11,9 +11,9 @@ mod vote;
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use hustings_model::engine::{Job, Pulse, Stopped};
-use hustings_model::rule::RuleKind;
-use hustings_model::{Block, Key, Network, Scenario, ballot};
+use hustings_model::engine::{Job, Reporter, Stopped};
+use hustings_model::{Network, Scenario, TrialResults};
+use hustings_odds::ballot;
 
 pub use self::counts::Counts;
 use self::draw::Timeouts;
@@ -27,32 +27,6 @@ use crate::random::Rng;
 
 /// The rounds that are counted together.
 pub const BATCH: usize = 40;
-
-pub fn obstacle(scenario: &Scenario) -> Option<&'static str> {
-    let kind = scenario.rule().kind;
-    if kind == RuleKind::Custom {
-        return Some("the rule is written for the reference engine");
-    }
-    let counts_stake = kind.ranks_timeouts() && !ballot::is_anonymous(scenario) && !scenario.has_equal_stakes();
-    if counts_stake && vote::total_votes(&Network::of(scenario)) >= 1 << 31 {
-        return Some("the stakes need more than 31 bits");
-    }
-    let smoothing = scenario.real(Key::Smoothing);
-    if smoothing > 0.9999 || (smoothing > 0.0 && has_coarse_timeouts(scenario)) {
-        return Some("smoothed scores this close together need more than 32 bits");
-    }
-    None
-}
-
-/// Whether a node may well draw the same timeout for longer than a smoothed 32-bit score remembers.
-fn has_coarse_timeouts(scenario: &Scenario) -> bool {
-    let remembered_rounds = 20.0 / -libm::log2(scenario.real(Key::Smoothing));
-    let repeats = |law: &hustings_model::Law| {
-        let (_, chance) = law.usual_tick(scenario.real(Key::TickMs));
-        law.constant().is_none() && libm::pow(chance, remembered_rounds) > 1e-4
-    };
-    Network::of(scenario).laws.iter().any(repeats)
-}
 
 /// How a round ended, in each lane.
 #[derive(Clone, Copy)]
@@ -95,8 +69,8 @@ pub struct Election<'a, S: Simd> {
 impl<'a, S: Simd> Election<'a, S> {
     #[inline(always)]
     pub fn new(simd: S, scenario: &'a Scenario, network: &'a Network, traced: Option<usize>) -> Self {
-        let method = if !scenario.rule().kind.ranks_timeouts() {
-            Method::Pick(Picker::new(simd, scenario, network))
+        let method = if let Some(pick) = crate::scope::Pick::of(scenario.election.rule) {
+            Method::Pick(Picker::new(simd, pick, scenario, network))
         } else if ballot::is_anonymous(scenario) {
             Method::Shortcut(Shortcut::new(simd, scenario))
         } else {
@@ -104,7 +78,14 @@ impl<'a, S: Simd> Election<'a, S> {
         };
         let presence = Presence::new(simd, scenario, network);
         let timeouts = Timeouts::new(simd, scenario, network, &presence);
-        Self { presence, timeouts, method, pool: scenario.pool_size(), max_ballots: scenario.max_ballots(), traced }
+        Self {
+            presence,
+            timeouts,
+            method,
+            pool: scenario.election.pool,
+            max_ballots: scenario.election.max_ballots,
+            traced,
+        }
     }
 
     #[inline(always)]
@@ -136,7 +117,7 @@ impl<'a, S: Simd> Election<'a, S> {
         first: u32,
         held: &mut [Held<S>],
         rng: &mut Rng<S>,
-        pulse: &mut Pulse,
+        reporter: &mut Reporter,
     ) -> Result<(), Stopped> {
         let (batch, mut round) = (self.batch(), first);
         for held in held.chunks_mut(batch) {
@@ -145,18 +126,20 @@ impl<'a, S: Simd> Election<'a, S> {
             match &mut self.method {
                 Method::Shortcut(shortcut) => {
                     shortcut.ballots(simd, held, presence, rng);
-                    let traced = self.traced.map(|lane| (lane, round, self.max_ballots, &mut *pulse));
+                    let traced = self.traced.map(|lane| (lane, round, self.max_ballots, &mut *reporter));
                     rank(simd, held, self.pool, presence, timeouts, rng, traced);
                     timeouts.convert(simd, held);
                 }
                 Method::Vote(voting) => {
-                    held[0] = voting.hold(simd, (round, self.traced), presence, timeouts, rng, pulse)?
+                    held[0] = voting.hold(simd, (round, self.traced), presence, timeouts, rng, reporter)?
                 }
-                Method::Pick(picker) => held[0] = picker.hold((round, self.traced), presence, timeouts, rng, pulse)?,
+                Method::Pick(picker) => {
+                    held[0] = picker.hold((round, self.traced), presence, timeouts, rng, reporter)?
+                }
             }
             self.timeouts.carry_over();
             self.presence.end(round, held[0].leader);
-            pulse.spend(held.len() * self.timeouts.keys.len(), 0)?;
+            reporter.add_work(held.len() * self.timeouts.keys.len(), 0)?;
             round += held.len() as u32;
         }
         Ok(())
@@ -174,15 +157,15 @@ fn rank<S: Simd>(
     presence: &Presence<S>,
     timeouts: &mut Timeouts<S>,
     rng: &mut Rng<S>,
-    traced: Option<(usize, u32, u32, &mut Pulse)>,
+    traced: Option<(usize, u32, u32, &mut Reporter)>,
 ) {
     let mut traced = traced;
     if let Some(halves) = &mut timeouts.halves {
         halves.rank(simd, held, rng);
-        if let Some((lane, first, max_ballots, pulse)) = &mut traced {
+        if let Some((lane, first, max_ballots, reporter)) = &mut traced {
             for (step, held) in held.iter().enumerate() {
                 timeouts.recall(step, held);
-                trace::ranked(*lane, (*first + step as u32, *max_ballots), *held, presence, timeouts, pulse);
+                trace::ranked(*lane, (*first + step as u32, *max_ballots), *held, presence, timeouts, reporter);
             }
         }
         return;
@@ -221,17 +204,17 @@ fn rank<S: Simd>(
                 None => row_of(&timeouts.keys, key, elected, &mut draws),
             };
         }
-        if let Some((lane, first, max_ballots, pulse)) = &mut traced {
-            trace::ranked(*lane, (*first + step, *max_ballots), *held, presence, timeouts, pulse);
+        if let Some((lane, first, max_ballots, reporter)) = &mut traced {
+            trace::ranked(*lane, (*first + step, *max_ballots), *held, presence, timeouts, reporter);
         }
     }
     *rng = draws;
 }
 
 #[inline(always)]
-pub fn simulate<S: Simd>(simd: S, job: &Job, block: &mut Block, pulse: &mut Pulse) -> Result<(), Stopped> {
-    let (rounds, streams) = (job.scenario.rounds(), job.streams());
-    let traced = pulse.watcher.is_tracing().then_some(job.trials.start as usize % LANES);
+pub fn simulate<S: Simd>(simd: S, job: &Job, block: &mut TrialResults, reporter: &mut Reporter) -> Result<(), Stopped> {
+    let (rounds, streams) = (job.scenario.rounds, job.streams);
+    let traced = reporter.watcher.is_tracing().then_some(job.trials.start as usize % LANES);
     let mut election = Election::new(simd, job.scenario, job.network, traced);
     let (mut counts, mut held) = (Counts::new(simd, job.network.nodes()), [Held::stalled(simd); BATCH]);
     for (first, lanes) in groups(&job.trials) {
@@ -239,11 +222,11 @@ pub fn simulate<S: Simd>(simd: S, job: &Job, block: &mut Block, pulse: &mut Puls
         election.start(&mut rng);
         for round in (0..rounds).step_by(BATCH) {
             let held = &mut held[..BATCH.min((rounds - round) as usize)];
-            election.hold(simd, round, held, &mut rng, pulse)?;
+            election.hold(simd, round, held, &mut rng, reporter)?;
             counts.add(simd, held);
-            pulse.spend(0, (held.len() * lanes.len()) as u64)?;
+            reporter.add_work(0, (held.len() * lanes.len()) as u64)?;
         }
-        counts.push_to(simd, block, election.timeouts.sampler.unit_ms, lanes);
+        counts.push_to(simd, block, election.timeouts.sampler.unit_ms, None, lanes);
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use hustings_model::Scenario;
-use hustings_model::ballot::{Ballots, Odds};
+use hustings_odds::ballot::{Ballots, Odds};
 
 use super::Held;
 use super::presence::Presence;
@@ -26,7 +26,8 @@ struct Entry {
 
 impl Entry {
     fn new(scenario: &Scenario, pool: i32, voters: i32) -> Self {
-        let Odds { elect, ln_stall, ballots } = Odds::new(scenario, pool as u64, voters as u64);
+        let Odds { elect, ln_stall, ballots } =
+            Odds::new(&scenario.election, scenario.nodes(), pool as usize, voters as usize);
         let (pace, ladder) = match ballots {
             _ if elect < 1e-37 => (0.0, Vec::new()),
             Ballots::Geometric(chance) => (-1.0 / libm::log1p(-chance), Vec::new()),
@@ -71,13 +72,13 @@ impl<'a, S: Simd> Shortcut<'a, S> {
             entries: vec![None; scenario.nodes() + 1],
             loaded: None,
             certain: false,
-            single_ballot: scenario.max_ballots() == 1,
+            single_ballot: scenario.election.max_ballots == 1,
             digits: [ints(simd, 0); 4],
             elect: zero,
             stall: zero,
             pace: zero,
             ladder: Vec::new(),
-            max_ballots: scenario.max_ballots() as f32,
+            max_ballots: scenario.election.max_ballots as f32,
         }
     }
 

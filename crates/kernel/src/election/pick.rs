@@ -2,16 +2,17 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use hustings_model::engine::{Pulse, Stopped};
-use hustings_model::reputation::{Reputation, Settings};
-use hustings_model::rule::RuleKind;
-use hustings_model::{Key, Network, Priorities, Role, Scenario};
+use hustings_leaders::Priorities;
+use hustings_leaders::reputation::{Reputation, Settings};
+use hustings_model::engine::{Reporter, Stopped};
+use hustings_model::{Network, Role, Scenario};
 
 use super::draw::Timeouts;
 use super::presence::Presence;
 use super::{Held, trace};
 use crate::lanes::{Ints, LANES, Mask, NOBODY, each_lane, floats, gather, ints};
 use crate::random::Rng;
+use crate::scope::Pick;
 
 /// Rejected draws after which a lane weighs every node instead.
 const PATIENCE: usize = 12;
@@ -19,11 +20,11 @@ const PATIENCE: usize = 12;
 pub struct Picker<'a, S: Simd> {
     scenario: &'a Scenario,
     network: &'a Network,
-    kind: RuleKind,
+    kind: Pick,
     max_ballots: u32,
     previous: Ints<S>,
     /// The same in every lane, since a failed pick changes only a copy.
-    priorities: Priorities<'a>,
+    priorities: Priorities,
     /// Walker's table, if stakes differ: by node, the word below which it keeps a draw, and who gets the rest.
     alias: Vec<(i32, i32)>,
     /// By lane. Without faults every node has the same reputation throughout, and none is kept.
@@ -32,14 +33,14 @@ pub struct Picker<'a, S: Simd> {
 
 impl<'a, S: Simd> Picker<'a, S> {
     #[inline(always)]
-    pub fn new(simd: S, scenario: &'a Scenario, network: &'a Network) -> Self {
+    pub fn new(simd: S, kind: Pick, scenario: &'a Scenario, network: &'a Network) -> Self {
         Self {
             scenario,
             network,
-            kind: scenario.rule().kind,
-            max_ballots: scenario.max_ballots(),
+            kind,
+            max_ballots: scenario.election.max_ballots,
             previous: ints(simd, NOBODY),
-            priorities: Priorities::of(scenario, network),
+            priorities: Priorities::of(&scenario.validators),
             alias: if network.has_equal_stakes() { Vec::new() } else { alias_table(&network.stakes) },
             reputations: Vec::new(),
         }
@@ -48,10 +49,10 @@ impl<'a, S: Simd> Picker<'a, S> {
     #[inline(always)]
     pub fn start(&mut self) {
         self.previous = ints(self.previous.simd, NOBODY);
-        let faulty = self.scenario.count(Key::Crashed) > 0 || self.scenario.real(Key::Outage) > 0.0;
-        if self.kind == RuleKind::Priority {
-            self.priorities = Priorities::of(self.scenario, self.network);
-        } else if self.kind == RuleKind::Reputation && faulty {
+        let faulty = self.scenario.faults.crashed.count > 0 || self.scenario.is_disrupted();
+        if self.kind == Pick::Priority {
+            self.priorities = Priorities::of(&self.scenario.validators);
+        } else if self.kind == Pick::Reputation && faulty {
             let mut blank = Reputation::new(Settings::aptos(self.network.nodes()), self.network.nodes());
             self.network.with_role(Role::Crashed).for_each(|node| blank.never_votes(node));
             self.reputations = vec![blank; LANES];
@@ -65,18 +66,16 @@ impl<'a, S: Simd> Picker<'a, S> {
         presence: &Presence<S>,
         timeouts: &mut Timeouts<S>,
         rng: &mut Rng<S>,
-        pulse: &mut Pulse,
+        reporter: &mut Reporter,
     ) -> Result<Held<S>, Stopped> {
         let (simd, nodes) = (self.previous.simd, self.network.nodes() as i32);
         let (mut held, mut open, mut pick) = (Held::stalled(simd), presence.pool.simd_gt(0), self.previous);
         let mut copy = None;
         for ballot in 1..=self.max_ballots {
             pick = match self.kind {
-                RuleKind::RoundRobin => pick.simd_eq(nodes - 1).select(ints(simd, 0), pick + 1),
-                RuleKind::Priority if ballot == 1 => ints(simd, self.priorities.increment() as i32),
-                RuleKind::Priority => {
-                    ints(simd, copy.get_or_insert_with(|| self.priorities.clone()).increment() as i32)
-                }
+                Pick::RoundRobin => pick.simd_eq(nodes - 1).select(ints(simd, 0), pick + 1),
+                Pick::Priority if ballot == 1 => ints(simd, self.priorities.increment() as i32),
+                Pick::Priority => ints(simd, copy.get_or_insert_with(|| self.priorities.clone()).increment() as i32),
                 _ if self.reputations.is_empty() && !presence.has_cooldown() => self.by_stake(rng),
                 _ => self.by_weight(open, presence, rng),
             };
@@ -91,14 +90,14 @@ impl<'a, S: Simd> Picker<'a, S> {
                 break;
             }
             if let Some(lane) = traced.filter(|lane| open.test(*lane)) {
-                trace::missed(round, ballot, pick[lane] as usize, pulse);
+                trace::missed(round, ballot, pick[lane] as usize, reporter);
             }
-            pulse.spend(nodes as usize, 0)?;
+            reporter.add_work(nodes as usize, 0)?;
         }
         self.previous = held.elected().select(held.leader, self.previous);
         held.timeout = timeouts.of_picked(held.leader, presence, rng);
         if let Some(lane) = traced {
-            trace::picked(lane, (round, self.max_ballots), held, timeouts, pulse);
+            trace::picked(lane, (round, self.max_ballots), held, timeouts, reporter);
         }
         Ok(held)
     }

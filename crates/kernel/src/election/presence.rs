@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use hustings_model::{Key, Network, Outage, Role, Scenario};
+use hustings_model::{Network, Outage, Role, Scenario};
 
 use crate::lanes::{Ints, LANES, Mask, count, ints};
 use crate::order::ABSENT;
@@ -29,7 +29,7 @@ impl<S: Simd> Presence<S> {
     #[inline(always)]
     pub fn new(simd: S, scenario: &Scenario, network: &Network) -> Self {
         let (live, crashed): (Vec<_>, Vec<_>) = (network.live().collect(), network.with_role(Role::Crashed).collect());
-        let cooldown = scenario.count(Key::Cooldown) as i32;
+        let cooldown = scenario.memory.cooldown as i32;
         let mut down = vec![ints(simd, 0); network.nodes()];
         for &node in &crashed {
             down[node] = ints(simd, -1);
@@ -37,20 +37,20 @@ impl<S: Simd> Presence<S> {
         let chances = |outage: Outage| {
             [
                 Chance::of(outage.share),
-                Chance::of(outage.fail.min(1.0)),
-                Chance::new(1.0 - outage.recover, outage.recover),
+                Chance::of(outage.chance_to_fail().min(1.0)),
+                Chance::new(1.0 - outage.chance_to_recover(), outage.chance_to_recover()),
             ]
         };
         Self {
             down,
             rested_at: vec![ints(simd, 0); if cooldown > 0 { network.nodes() } else { 0 }],
             voters: ints(simd, live.len() as i32),
-            pool: ints(simd, live.len().min(scenario.pool_size()) as i32),
+            pool: ints(simd, live.len().min(scenario.election.pool) as i32),
             live,
             crashed,
-            outage: Outage::of(scenario).map(chances),
+            outage: scenario.faults.outage.map(chances),
             cooldown,
-            pool_size: scenario.pool_size() as i32,
+            pool_size: scenario.election.pool as i32,
             round: 0,
         }
     }

@@ -1,7 +1,8 @@
 //! One lane of a round, as events.
 
 use fearless_simd::prelude::*;
-use hustings_model::engine::{Event, Outcome, Pulse};
+use hustings_model::engine::Reporter;
+use hustings_model::trace::{Event, EventKind};
 
 use super::Held;
 use super::draw::Timeouts;
@@ -9,10 +10,10 @@ use super::presence::Presence;
 use crate::lanes::{NOBODY, ints};
 use crate::order::ABSENT;
 
-fn outcome<S: Simd>(lane: usize, held: Held<S>, timeouts: &Timeouts<S>) -> Outcome {
+fn outcome<S: Simd>(lane: usize, held: Held<S>, timeouts: &Timeouts<S>) -> EventKind {
     match held.leader[lane] {
-        NOBODY => Outcome::Failed,
-        leader => Outcome::Elected {
+        NOBODY => EventKind::Failed,
+        leader => EventKind::Elected {
             leader: leader as usize,
             timeout_ms: f64::from(held.timeout[lane]) * timeouts.sampler.unit_ms,
         },
@@ -31,8 +32,8 @@ fn ranking<S: Simd>(lane: usize, held: Held<S>, timeouts: &Timeouts<S>) -> (Vec<
 }
 
 #[cold]
-pub fn stalled(round: u32, ballots: u32, pulse: &mut Pulse) {
-    pulse.watcher.observe(Event { round, ballots, outcome: Outcome::Stalled, ..Event::default() });
+pub fn stalled(round: u32, ballots: u32, reporter: &mut Reporter) {
+    reporter.watcher.observe(Event { round, ballots, kind: EventKind::Stalled, ..Event::default() });
 }
 
 /// A round whose ballots came from their law. Only the winning one has timeouts, and its leader's is still a key.
@@ -43,16 +44,16 @@ pub fn ranked<S: Simd>(
     held: Held<S>,
     presence: &Presence<S>,
     timeouts: &Timeouts<S>,
-    pulse: &mut Pulse,
+    reporter: &mut Reporter,
 ) {
     if held.leader[lane] == NOBODY {
-        return stalled(round, max_ballots, pulse);
+        return stalled(round, max_ballots, reporter);
     }
     let held = Held { timeout: timeouts.of_key(held.timeout.bitcast(), held.leader), ..held };
     let (timeouts_ms, mut pool) = ranking(lane, held, timeouts);
     pool.truncate(presence.pool[lane] as usize);
     let (ballots, outcome) = (held.ballots[lane] as u32, outcome(lane, held, timeouts));
-    pulse.watcher.observe(Event { round, ballots, timeouts_ms, pool, outcome, ..Event::default() });
+    reporter.watcher.observe(Event { round, ballots, timeouts_ms, pool, kind: outcome, ..Event::default() });
 }
 
 #[cold]
@@ -62,25 +63,25 @@ pub fn voted<S: Simd>(
     held: Held<S>,
     votes: impl Fn(usize) -> Option<u64>,
     timeouts: &Timeouts<S>,
-    pulse: &mut Pulse,
+    reporter: &mut Reporter,
 ) {
     let (timeouts_ms, order) = ranking(lane, held, timeouts);
     let (pool, votes) = order.into_iter().filter_map(|node| Some((node, votes(node)?))).unzip();
-    pulse.watcher.observe(Event {
+    reporter.watcher.observe(Event {
         round,
         ballots,
         timeouts_ms,
         pool,
         votes,
-        outcome: outcome(lane, held, timeouts),
+        kind: outcome(lane, held, timeouts),
         time_ms: None,
     });
 }
 
 /// The rule picked a node that was down.
 #[cold]
-pub fn missed(round: u32, ballots: u32, node: usize, pulse: &mut Pulse) {
-    pulse.watcher.observe(Event { round, ballots, pool: vec![node], ..Event::default() });
+pub fn missed(round: u32, ballots: u32, node: usize, reporter: &mut Reporter) {
+    reporter.watcher.observe(Event { round, ballots, pool: vec![node], ..Event::default() });
 }
 
 #[cold]
@@ -89,11 +90,11 @@ pub fn picked<S: Simd>(
     (round, max_ballots): (u32, u32),
     held: Held<S>,
     timeouts: &Timeouts<S>,
-    pulse: &mut Pulse,
+    reporter: &mut Reporter,
 ) {
     if held.leader[lane] == NOBODY {
-        return stalled(round, max_ballots, pulse);
+        return stalled(round, max_ballots, reporter);
     }
     let (ballots, pool) = (held.ballots[lane] as u32, vec![held.leader[lane] as usize]);
-    pulse.watcher.observe(Event { round, ballots, pool, outcome: outcome(lane, held, timeouts), ..Event::default() });
+    reporter.watcher.observe(Event { round, ballots, pool, kind: outcome(lane, held, timeouts), ..Event::default() });
 }

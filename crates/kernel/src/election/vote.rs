@@ -1,11 +1,11 @@
 //! Ballots cast vote by vote, where stake or a bloc makes it matter who stands.
 
+use crate::scope::{total_votes, vote_size};
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use hustings_model::engine::{Pulse, Stopped};
-use hustings_model::rule::RuleKind;
-use hustings_model::{Key, Network, Role, Scenario};
-use num_integer::Integer;
+use hustings_model::engine::{Reporter, Stopped};
+use hustings_model::{Network, Role, Scenario};
+use hustings_odds::ballot::Vote;
 
 use super::draw::Timeouts;
 use super::presence::Presence;
@@ -14,17 +14,8 @@ use crate::lanes::{Ints, Mask, NOBODY, add_at, floats, gather, ints};
 use crate::order::{ABSENT, nth, row_of, seat_lowest};
 use crate::random::Rng;
 
-/// The largest stake that divides every node's: one vote.
-fn vote_size(network: &Network) -> u64 {
-    network.stakes.iter().fold(0, |size, stake| stake.gcd(&size))
-}
-
-pub fn total_votes(network: &Network) -> u64 {
-    network.total_stake() / vote_size(network)
-}
-
 pub struct Voting<S: Simd> {
-    kind: RuleKind,
+    kind: Option<Vote>,
     redraws: bool,
     max_ballots: u32,
     vote_size: u64,
@@ -47,17 +38,17 @@ impl<S: Simd> Voting<S> {
         let (bloc, free): (Vec<_>, Vec<_>) =
             network.live().partition(|node| scenario.votes_as_bloc() && network.roles[*node] == Role::Byzantine);
         Self {
-            kind: scenario.rule().kind,
-            redraws: scenario.is(Key::Retry, "redraw"),
-            max_ballots: scenario.max_ballots(),
+            kind: Vote::of(scenario.election.rule),
+            redraws: scenario.election.retry == Some(hustings_model::Retry::Redraw),
+            max_ballots: scenario.election.max_ballots,
             vote_size,
             votes: network.stakes.iter().map(|stake| (stake / vote_size) as i32).collect(),
-            needed: scenario.quorum_of(total_votes(network)) as i32,
-            scratch: vec![zero; bloc.len().max(scenario.pool_size())],
+            needed: scenario.election.quorum_of(total_votes(network)) as i32,
+            scratch: vec![zero; bloc.len().max(scenario.election.pool)],
             free,
             bloc,
             seats: vec![zero; network.nodes()],
-            tallies: vec![zero; scenario.pool_size()],
+            tallies: vec![zero; scenario.election.pool],
         }
     }
 
@@ -69,7 +60,7 @@ impl<S: Simd> Voting<S> {
         presence: &Presence<S>,
         timeouts: &mut Timeouts<S>,
         rng: &mut Rng<S>,
-        pulse: &mut Pulse,
+        reporter: &mut Reporter,
     ) -> Result<Held<S>, Stopped> {
         let mut held = Held::stalled(simd);
         let mut present = ints(simd, 0);
@@ -83,7 +74,7 @@ impl<S: Simd> Voting<S> {
                 timeouts.draw((ballot > 1).then_some(open), presence, rng);
                 seat_lowest(pool, most, &timeouts.keys, &mut self.seats, rng);
                 favourite = self.favourite(&timeouts.keys, rng);
-                if !self.redraws && self.kind == RuleKind::Quorum {
+                if !self.redraws && self.kind == Some(Vote::Quorum) {
                     open &= self.best_case(presence, favourite).simd_ge(self.needed);
                 }
             }
@@ -102,14 +93,14 @@ impl<S: Simd> Voting<S> {
                 let votes = |node: usize| {
                     self.tallies.get(self.seats[node][lane] as usize).map(|tally| -tally[lane] as u64 * self.vote_size)
                 };
-                trace::voted(lane, (round, ballot), held, votes, timeouts, pulse);
+                trace::voted(lane, (round, ballot), held, votes, timeouts, reporter);
             }
             // A lone candidate that fails would fail in the same way again.
             open &= !won & (pool.simd_gt(1) | Mask::splat(simd, self.redraws));
             if !open.any_true() {
                 break;
             }
-            if self.kind == RuleKind::Runoff {
+            if self.kind == Some(Vote::Runoff) {
                 pool = (pool + 1) >> 1;
                 seat_lowest(pool, most.div_ceil(2), &self.tallies[..most], &mut self.scratch[..most], rng);
                 for seat in &mut self.seats {
@@ -119,10 +110,10 @@ impl<S: Simd> Voting<S> {
                 favourite =
                     gather(&self.seats, favourite).simd_ge(0).select(favourite, self.favourite(&timeouts.keys, rng));
             }
-            pulse.spend(4 * self.seats.len(), 0)?;
+            reporter.add_work(4 * self.seats.len(), 0)?;
         }
         if traced.is_some_and(|lane| held.leader[lane] == NOBODY) {
-            trace::stalled(round, self.max_ballots, pulse);
+            trace::stalled(round, self.max_ballots, reporter);
         }
         Ok(held)
     }

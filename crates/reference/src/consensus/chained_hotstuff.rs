@@ -136,7 +136,7 @@ impl Chained {
         self.view = view;
         self.votes.forget_before(view.saturating_sub(1));
         let rules = node.rules();
-        let time_ms = node.now_ms() + rules.period_ms + rules.protocol.timer_ms(rules.timeout_ms, self.failed);
+        let time_ms = node.now_ms() + rules.period_ms + rules.consensus.timer_ms(self.failed);
         node.set_timer(VIEW_TIMER, if self.has_given_up(node) { f64::INFINITY } else { time_ms });
     }
 

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::rc::Rc;
 
-use hustings_model::engine::{Pulse, Stopped};
+use hustings_model::engine::{Reporter, Stopped};
 use hustings_model::protocol::timestamp_ms;
 use rand::RngExt;
 
@@ -100,7 +100,7 @@ fn depth(nodes: usize) -> usize {
     nodes + 8
 }
 
-pub fn run(mut world: Simulator<Head>, pulse: &mut Pulse) -> Result<Ledger, Stopped> {
+pub fn run(mut world: Simulator<Head>, reporter: &mut Reporter) -> Result<Ledger, Stopped> {
     let nodes = world.rules.nodes;
     let genesis = Head(Rc::new(Link {
         block: Block::default(),
@@ -121,7 +121,7 @@ pub fn run(mut world: Simulator<Head>, pulse: &mut Pulse) -> Result<Ledger, Stop
         offered: VecDeque::new(),
         announcements: 0,
     };
-    world.play(&mut (0..nodes).map(signer).collect::<Vec<_>>(), pulse)?;
+    world.play(&mut (0..nodes).map(signer).collect::<Vec<_>>(), reporter)?;
     canon.borrow_mut().settle(0, &mut world.ledger, nodes);
     Ok(world.ledger)
 }
@@ -227,4 +227,18 @@ impl Replica for Signer {
             }
         }
     }
+}
+
+/// The cases of EIP-225, with signers A, B and C as 0, 1 and 2.
+#[test]
+fn clique_bars_recent_signers() {
+    let first_failure = |nodes, blocks: &[usize]| {
+        (0..blocks.len())
+            .find(|height| !may_sign(blocks[*height], blocks[..*height].iter().rev().copied(), nodes))
+            .map(|height| height + 1)
+    };
+    assert_eq!(
+        [first_failure(2, &[0, 1, 0, 1]), first_failure(2, &[0, 0]), first_failure(3, &[0, 1, 0, 0])],
+        [None, Some(2), Some(4)]
+    );
 }

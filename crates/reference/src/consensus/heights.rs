@@ -2,9 +2,8 @@
 
 use std::fmt::Debug;
 
-use hustings_model::Protocol;
-
 use super::leaders::Mandate;
+use super::simulator::Variant;
 use super::votes::Votes;
 use super::{Block, Message, Node, Replica};
 
@@ -165,11 +164,18 @@ impl<I: Instance> Heights<I> {
         if node.rules().may_miss_messages {
             self.lingering.retain(|(old, ..)| old + HORIZON > height);
         }
-        if node.rules().protocol == Protocol::Pbft && self.height.is_multiple_of(CHECKPOINT_EVERY) {
+        if node.rules().protocol == Variant::Pbft && self.height.is_multiple_of(CHECKPOINT_EVERY) {
             node.broadcast(Envelope::Checkpoint(self.height), None);
         }
         (0..super::simulator::SLOTS).for_each(|slot| node.stop_timer(slot));
-        self.begin(node.rules().protocol.period_start_ms(block.timestamp_ms, node.now_ms()), node);
+        self.begin(
+            super::simulator::period_start_ms(
+                node.rules().consensus.protocol.waits_after_commit,
+                block.timestamp_ms,
+                node.now_ms(),
+            ),
+            node,
+        );
     }
 
     fn begin(&mut self, since_ms: f64, node: &mut Node<Envelope<I>>) {

@@ -45,11 +45,7 @@ impl Hotstuff {
         let (rules, start_ms) = (round.node.rules(), round.node.now_ms().max(round.ready_ms));
         round.node.set_timer(
             VIEW_TIMER,
-            if view < rules.max_views {
-                start_ms + rules.protocol.timer_ms(rules.timeout_ms, view)
-            } else {
-                f64::INFINITY
-            },
+            if view < rules.max_views { start_ms + rules.consensus.timer_ms(view) } else { f64::INFINITY },
         );
         if view > 0 {
             round.node.trace(|| format!("enters view {view}"));

@@ -2,13 +2,12 @@
 
 use std::collections::VecDeque;
 
-use hustings_model::engine::{Pulse, Stopped};
-use hustings_model::rule::RuleKind;
-use hustings_model::{Key, Network, Protocol, Scenario};
+use hustings_model::engine::{Reporter, Stopped};
+use hustings_model::{Basis, Network, ProtocolInfo, Rotation, Scenario};
 
 use super::wire::Wire;
-use crate::Rng;
-use crate::election::Election;
+use crate::elections::Elections;
+use crate::{Rng, Rule};
 
 /// Rounds whose leaders stay on record, for the nodes that come to them late.
 const MEMORY: usize = 256;
@@ -24,9 +23,9 @@ pub struct Mandate {
 }
 
 pub struct Leaders<'a> {
-    election: Election<'a>,
-    protocol: Protocol,
-    kind: RuleKind,
+    election: Elections<'a>,
+    protocol: &'a ProtocolInfo,
+    basis: Basis,
     /// By round from `oldest` on, and by view. The last round is the open one.
     rounds: VecDeque<Vec<Option<Mandate>>>,
     oldest: u32,
@@ -38,12 +37,18 @@ pub struct Leaders<'a> {
 }
 
 impl<'a> Leaders<'a> {
-    pub fn new(scenario: &'a Scenario, network: &'a Network, protocol: Protocol, rng: Rng) -> Self {
-        let election = Election::new(scenario, network, rng);
+    pub fn new(
+        scenario: &'a Scenario,
+        network: &'a Network,
+        protocol: &'a ProtocolInfo,
+        rule: &Rule,
+        rng: Rng,
+    ) -> Self {
+        let election = Elections::new(scenario, network, rule, rng);
         Self {
             election,
             protocol,
-            kind: scenario.rule().kind,
+            basis: rule.info.basis,
             rounds: [Vec::new()].into(),
             oldest: 0,
             ballots: 0.0,
@@ -59,11 +64,11 @@ impl<'a> Leaders<'a> {
         (round, view): (u32, u32),
         now_ms: f64,
         wire: &mut Wire,
-        pulse: &mut Pulse,
+        reporter: &mut Reporter,
     ) -> Result<Option<Mandate>, Stopped> {
         let place = round.wrapping_sub(self.oldest) as usize;
         while place + 1 == self.rounds.len() && self.rounds[place].len() <= view as usize {
-            let mandate = self.elect(self.rounds[place].len(), now_ms, wire, pulse)?;
+            let mandate = self.elect(self.rounds[place].len(), now_ms, wire, reporter)?;
             self.rounds[place].push(mandate);
         }
         // Nodes that missed a commit go on through views that no one else reached. Those follow in rotation.
@@ -84,11 +89,11 @@ impl<'a> Leaders<'a> {
         view: usize,
         now_ms: f64,
         wire: &mut Wire,
-        pulse: &mut Pulse,
+        reporter: &mut Reporter,
     ) -> Result<Option<Mandate>, Stopped> {
         let (nodes, round) = (self.election.round.network.nodes(), &mut self.election.round);
-        if self.kind == RuleKind::Native {
-            let leader = if self.protocol == Protocol::Pbft {
+        if self.basis == Basis::Protocol {
+            let leader = if self.protocol.rotation() == Some(Rotation::SameLeader) {
                 Some((self.primary + view) % nodes)
             } else {
                 self.election.ballot(view as u32 + 1)
@@ -96,18 +101,17 @@ impl<'a> Leaders<'a> {
             return Ok(leader.map(|leader| Mandate { leader, delay_ms: 0.0, timeout_ms: f64::NAN, ballots: f64::NAN }));
         }
         (0..nodes).for_each(|node| round.down[node] = wire.is_down(node, now_ms, &mut round.rng));
-        let (votes, races) =
-            (!round.scenario.get(Key::Pool).is_null(), self.kind.ranks_timeouts() || self.kind == RuleKind::Custom);
-        let leader = if races { self.election.hold(pulse)? } else { self.election.ballot(view as u32 + 1) };
+        let (votes, races) = (round.scenario.election.has_votes(), self.basis == Basis::Timeouts);
+        let leader = if races { self.election.hold(reporter)? } else { self.election.ballot(view as u32 + 1) };
         self.ballots += if races { f64::from(self.election.round.ballot) } else { 1.0 };
         let Some(leader) = leader else { return Ok(None) };
         self.election.draw_for(leader);
         let round = &self.election.round;
         let (mut delay_ms, timeout_ms) =
-            (if round.drawn && races { round.slowest_in_pool_ms } else { 0.0 }, round.timeout_ms(leader));
+            (if round.has_drawn && races { round.slowest_in_pool_ms } else { 0.0 }, round.timeout_ms(leader));
         for _ in 0..if votes { round.ballot } else { 0 } {
             delay_ms += self.exchange(wire);
-            pulse.spend(4 * nodes * nodes, 0)?;
+            reporter.add_work(4 * nodes * nodes, 0)?;
         }
         Ok(Some(Mandate { leader, delay_ms, timeout_ms, ballots: self.ballots }))
     }
@@ -117,7 +121,7 @@ impl<'a> Leaders<'a> {
         let round = &mut self.election.round;
         let (nodes, rng) = (round.down.len(), &mut round.rng);
         let up: Vec<_> = (0..nodes).filter(|node| !round.down[*node]).collect();
-        let rank = (self.protocol.quorum(nodes as u64) as usize).min(up.len()) - 1;
+        let rank = (self.protocol.quorum.of(nodes as u64) as usize).min(up.len()) - 1;
         let (mut arrivals, mut heard) = (Vec::new(), Vec::new());
         for &to in &up {
             arrivals.clear();
@@ -130,7 +134,7 @@ impl<'a> Leaders<'a> {
 
     /// The open round ends with this leader, in this view.
     pub fn end_round(&mut self, leader: Option<usize>, view: u32) {
-        self.election.end(leader);
+        self.election.end_round(leader);
         (self.primary, self.ballots) = ((self.primary + view as usize) % self.election.round.network.nodes(), 0.0);
         let mut views = Vec::new();
         if self.rounds.len() > MEMORY {

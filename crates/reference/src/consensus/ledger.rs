@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::fmt;
 
-use hustings_model::engine::{Event, Outcome, Pulse};
-use hustings_model::{Chain, Network, Protocol, Role};
+use hustings_model::engine::Reporter;
+use hustings_model::trace::{Event, EventKind};
+use hustings_model::{ChainSums, Network, Role};
 
 use super::simulator::Rules;
-use crate::election::Counts;
+use crate::counts::Counts;
 
 /// Heights stay on record this long after their commit, for the nodes that commit them late.
 const MEMORY: usize = 256;
@@ -53,7 +54,7 @@ struct Height {
 pub struct Ledger {
     rounds: u32,
     quorum: u64,
-    protocol: Protocol,
+    waits_after_commit: bool,
     period_ms: f64,
     /// The heights from `oldest` on.
     heights: VecDeque<Height>,
@@ -63,19 +64,19 @@ pub struct Ledger {
     last_commit_ms: f64,
     period_start_ms: f64,
     counts: Counts,
-    pub chain: Chain,
+    pub chain: ChainSums,
     /// Blocks that the watcher has yet to hear of.
     news: Vec<Event>,
 }
 
 impl Ledger {
     pub fn new(rules: &Rules) -> Self {
-        let Rules { nodes, rounds, quorum, protocol, period_ms, .. } = *rules;
+        let Rules { nodes, rounds, quorum, period_ms, .. } = *rules;
         let (reached, counts) = (vec![0; nodes], Counts::new(nodes));
         Self {
             rounds,
             quorum,
-            protocol,
+            waits_after_commit: rules.consensus.protocol.waits_after_commit,
             period_ms,
             heights: VecDeque::new(),
             oldest: 0,
@@ -83,7 +84,7 @@ impl Ledger {
             last_commit_ms: 0.0,
             period_start_ms: 0.0,
             counts,
-            chain: Chain::default(),
+            chain: ChainSums::default(),
             news: Vec::new(),
         }
     }
@@ -160,11 +161,11 @@ impl Ledger {
         self.chain.add(commit_ms, block_ms, views);
         self.chain.messages += messages;
         (self.last_commit_ms, self.period_start_ms) =
-            (time_ms, self.protocol.period_start_ms(block.timestamp_ms, time_ms));
+            (time_ms, super::simulator::period_start_ms(self.waits_after_commit, block.timestamp_ms, time_ms));
         self.news.push(Event {
             round,
             ballots: views,
-            outcome: Outcome::Committed { leader, commit_ms, block_ms },
+            kind: EventKind::Committed { leader, commit_ms, block_ms },
             time_ms: Some(time_ms),
             ..Event::default()
         });
@@ -176,27 +177,27 @@ impl Ledger {
 
     /// Tells the watcher of new blocks, and returns how many there were.
     #[inline]
-    pub fn report(&mut self, pulse: &mut Pulse) -> u64 {
+    pub fn report(&mut self, reporter: &mut Reporter) -> u64 {
         if self.news.is_empty() {
             return 0;
         }
         let count = self.news.len() as u64;
         for event in self.news.drain(..) {
-            if let Outcome::Committed { commit_ms, block_ms, .. } = event.outcome {
-                pulse.watcher.time_blocks(&[commit_ms], &[block_ms]);
+            if let EventKind::Committed { commit_ms, block_ms, .. } = event.kind {
+                reporter.watcher.time_blocks(hustings_model::Metric::CommitMs, &[commit_ms]);
+                reporter.watcher.time_blocks(hustings_model::Metric::BlockMs, &[block_ms]);
             }
-            pulse.watcher.observe(event);
+            reporter.watcher.observe(event);
         }
         count
     }
 
-    pub fn push_to(mut self, block: &mut hustings_model::Block, pulse: &mut Pulse) {
-        self.report(pulse);
+    pub fn push_to(mut self, block: &mut hustings_model::TrialResults, reporter: &mut Reporter) {
+        self.report(reporter);
         if !self.is_complete() {
-            pulse.watcher.observe(Event { round: self.chain.blocks, outcome: Outcome::Stalled, ..Event::default() });
+            reporter.watcher.observe(Event { round: self.chain.blocks, kind: EventKind::Stalled, ..Event::default() });
         }
-        self.counts.push_to(block);
-        block.push_chain(&self.chain);
-        pulse.watcher.end_trials();
+        self.counts.push_to(block, Some(&self.chain));
+        reporter.watcher.end_trials();
     }
 }

@@ -10,21 +10,21 @@ mod node;
 mod raft;
 mod simulator;
 mod tendermint;
-#[cfg(test)]
-mod tests;
 mod three_phase;
 mod votes;
 mod wire;
 
 use std::fmt::Debug;
 
-use hustings_model::engine::{Job, Pulse, Stopped};
-use hustings_model::{Links, Protocol};
+use hustings_model::engine::{Job, Reporter, Stopped};
+use hustings_model::protocol::{Backoff, Leaders, Quorum, Tolerance};
+use hustings_model::{ProtocolInfo, Rotation, TrialResults};
 
 use self::heights::Heights;
 use self::ledger::Block;
 use self::node::Node;
 use self::simulator::Simulator;
+use crate::Rule;
 
 /// What replicas send each other. Signatures are assumed: no one can send in another's name.
 pub trait Message: Clone + Debug {
@@ -46,29 +46,107 @@ pub trait Replica {
     fn expire(&mut self, slot: usize, node: &mut Node<Self::Message>);
 }
 
-pub fn simulate(
+/// A consensus protocol: what can be said of it, and how to run it.
+#[derive(Debug)]
+pub struct Protocol {
+    /// Its name, its keys and its properties.
+    pub info: ProtocolInfo,
+    /// Adds a job's trials to the results, with leaders chosen by the rule.
+    pub simulate: fn(&Job, &Rule, &mut TrialResults, &mut Reporter) -> Result<(), Stopped>,
+}
+
+fn each_trial<M: Message>(
     job: &Job,
-    protocol: Protocol,
-    block: &mut hustings_model::Block,
-    pulse: &mut Pulse,
+    rule: &Rule,
+    results: &mut TrialResults,
+    reporter: &mut Reporter,
+    run: impl Fn(Simulator<M>, &mut Reporter) -> Result<ledger::Ledger, Stopped>,
 ) -> Result<(), Stopped> {
-    let links = Links::of(job.scenario).expect("a scenario's links were checked");
+    let jitter = job.scenario.consensus.as_ref().expect("only a scenario with a protocol is sent here").links.jitter();
     for trial in job.trials.clone() {
-        let ledger = match protocol {
-            Protocol::Qbft | Protocol::Ibft2 | Protocol::Ibft1 | Protocol::Pbft => {
-                Simulator::new(job, &links, trial).run(Heights::<three_phase::ThreePhase>::default, pulse)
-            }
-            Protocol::Hotstuff => Simulator::new(job, &links, trial).run(Heights::<hotstuff::Hotstuff>::default, pulse),
-            Protocol::Tendermint => {
-                Simulator::new(job, &links, trial).run(Heights::<tendermint::Tendermint>::default, pulse)
-            }
-            Protocol::ChainedHotstuff => {
-                Simulator::new(job, &links, trial).run(chained_hotstuff::Chained::maker(), pulse)
-            }
-            Protocol::Clique => clique::run(Simulator::new(job, &links, trial), pulse),
-            Protocol::Raft => raft::run(Simulator::new(job, &links, trial), pulse),
-        }?;
-        ledger.push_to(block, pulse);
+        run(Simulator::new(job, rule, &jitter, trial), reporter)?.push_to(results, reporter);
     }
     Ok(())
 }
+
+fn by_heights<I: heights::Instance>(
+    job: &Job,
+    rule: &Rule,
+    results: &mut TrialResults,
+    reporter: &mut Reporter,
+) -> Result<(), Stopped> {
+    each_trial(job, rule, results, reporter, |world, reporter| world.run(Heights::<I>::default, reporter))
+}
+
+const fn three_phase(info: ProtocolInfo) -> Protocol {
+    Protocol { info, simulate: by_heights::<three_phase::ThreePhase> }
+}
+
+const HOTSTUFF: ProtocolInfo =
+    ProtocolInfo { quorum: Quorum::AllButFaulty, is_all_to_all: false, ..ProtocolInfo::DEFAULT };
+
+/// The built-in values of `protocol`, in the order of tables.
+pub static PROTOCOLS: &[&Protocol] = &[
+    &three_phase(ProtocolInfo { name: "qbft", ..ProtocolInfo::DEFAULT }),
+    &three_phase(ProtocolInfo { name: "ibft2", ..ProtocolInfo::DEFAULT }),
+    &three_phase(ProtocolInfo {
+        name: "ibft1",
+        defaults: &[("view_timeout_ms", "10000")],
+        backoff: Backoff::DoublingSeconds,
+        ..ProtocolInfo::DEFAULT
+    }),
+    &three_phase(ProtocolInfo {
+        name: "pbft",
+        quorum: Quorum::Overlapping,
+        leaders: Leaders::OnePerView(Rotation::SameLeader),
+        ..ProtocolInfo::DEFAULT
+    }),
+    &Protocol { info: ProtocolInfo { name: "hotstuff", ..HOTSTUFF }, simulate: by_heights::<hotstuff::Hotstuff> },
+    &Protocol {
+        info: ProtocolInfo { name: "chained-hotstuff", is_pipelined: true, ..HOTSTUFF },
+        simulate: |job, rule, results, reporter| {
+            each_trial(job, rule, results, reporter, |world, reporter| {
+                world.run(chained_hotstuff::Chained::maker(), reporter)
+            })
+        },
+    },
+    &Protocol {
+        info: ProtocolInfo {
+            name: "tendermint",
+            defaults: &[("view_timeout_ms", "3000")],
+            leaders: Leaders::OnePerView(Rotation::ByPriority),
+            quorum: Quorum::OverTwoThirds,
+            weighs_stake: true,
+            backoff: Backoff::AddingMs(500.0),
+            waits_after_commit: true,
+            ..ProtocolInfo::DEFAULT
+        },
+        simulate: by_heights::<tendermint::Tendermint>,
+    },
+    &Protocol {
+        info: ProtocolInfo {
+            name: "clique",
+            defaults: &[("view_timeout_ms", "500")],
+            leaders: Leaders::AnySigner(Rotation::ByHeight),
+            tolerance: Tolerance::Silence,
+            quorum: Quorum::Majority,
+            is_all_to_all: false,
+            ..ProtocolInfo::DEFAULT
+        },
+        simulate: |job, rule, results, reporter| each_trial(job, rule, results, reporter, clique::run),
+    },
+    &Protocol {
+        info: ProtocolInfo {
+            name: "raft",
+            keys: &["distribution"],
+            defaults: &[("mean_ms", "1500"), ("sigma_ratio", "1/6")],
+            leaders: Leaders::Elected,
+            tolerance: Tolerance::Crashes,
+            quorum: Quorum::Majority,
+            backoff: Backoff::Constant,
+            is_all_to_all: false,
+            ..ProtocolInfo::DEFAULT
+        },
+        simulate: |job, rule, results, reporter| each_trial(job, rule, results, reporter, raft::run),
+    },
+];

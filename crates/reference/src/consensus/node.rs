@@ -1,7 +1,7 @@
 //! All that a replica can do to the world.
 
 use hustings_model::Role;
-use hustings_model::engine::Pulse;
+use hustings_model::engine::Reporter;
 use hustings_model::protocol::timestamp_ms;
 
 use super::leaders::Mandate;
@@ -11,7 +11,7 @@ use super::{Block, Message, Simulator};
 pub struct Node<'s, 'a, 'p, M> {
     pub id: usize,
     pub world: &'s mut Simulator<'a, M>,
-    pub(super) pulse: &'s mut Pulse<'p>,
+    pub(super) reporter: &'s mut Reporter<'p>,
 }
 
 impl<'a, M: Message> Node<'_, 'a, '_, M> {
@@ -81,7 +81,7 @@ impl<'a, M: Message> Node<'_, 'a, '_, M> {
     #[inline]
     pub fn mandate(&mut self, round: u32, view: u32, height: u32) -> Option<Mandate> {
         let world = &mut *self.world;
-        let mandate = world.leaders.of((round, view), world.now_ms, &mut world.wire, self.pulse);
+        let mandate = world.leaders.of((round, view), world.now_ms, &mut world.wire, self.reporter);
         world.stopped |= mandate.is_err();
         if world.leaders.messages > 0 {
             world.ledger.count_messages(height, std::mem::take(&mut world.leaders.messages));
@@ -118,8 +118,8 @@ impl<'a, M: Message> Node<'_, 'a, '_, M> {
     /// Adds a line to the trace, if there is one.
     #[inline]
     pub fn trace(&mut self, words: impl FnOnce() -> String) {
-        if self.pulse.watcher.is_tracing() {
-            self.world.trace(format!("{} {}", self.id, words()), self.id, self.pulse);
+        if self.reporter.watcher.is_tracing() {
+            self.world.trace(format!("{} {}", self.id, words()), self.id, self.reporter);
         }
     }
 }

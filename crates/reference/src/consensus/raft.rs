@@ -2,13 +2,13 @@
 
 use std::cell::RefCell;
 
-use hustings_model::engine::{Pulse, Stopped};
-use hustings_model::{Key, Role, round_up_to_tick};
+use hustings_model::engine::{Reporter, Stopped};
+use hustings_model::{Role, round_up_to_tick};
 use rand::RngExt;
 
 use super::ledger::Ledger;
 use super::{Block, Message, Node, Replica, Simulator};
-use crate::draw::Sampler;
+use crate::random::Sampler;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Step {
@@ -38,8 +38,8 @@ struct Server<'a> {
     stood_after_ms: f64,
 }
 
-pub fn run(mut world: Simulator<Step>, pulse: &mut Pulse) -> Result<Ledger, Stopped> {
-    let (network, tick_ms) = (world.rules.network, world.rules.scenario.real(Key::TickMs));
+pub fn run(mut world: Simulator<Step>, reporter: &mut Reporter) -> Result<Ledger, Stopped> {
+    let (network, tick_ms) = (world.rules.network, world.rules.scenario.tick_ms());
     let (samplers, live): (Vec<_>, Vec<_>) =
         (network.laws.iter().map(Sampler::new).collect(), network.with_role(Role::Honest).collect());
     let mut lost = live[world.rng.random_range(0..live.len())];
@@ -56,14 +56,14 @@ pub fn run(mut world: Simulator<Step>, pulse: &mut Pulse) -> Result<Ledger, Stop
             timeout_ms: 0.0,
             stood_after_ms: 0.0,
         };
-        world.play(&mut samplers.iter().enumerate().map(server).collect::<Vec<_>>(), pulse)?;
+        world.play(&mut samplers.iter().enumerate().map(server).collect::<Vec<_>>(), reporter)?;
         let Outcome { leaders, time_ms } = outcome.into_inner();
         let Some(&(term, block)) = leaders.first() else { break };
         world.ledger.chain.safety_violations +=
             u32::from((1..leaders.len()).any(|place| leaders[..place].iter().any(|other| other.0 == leaders[place].0)));
         world.ledger.close(block, term, time_ms);
-        let blocks = world.ledger.report(pulse);
-        pulse.spend(0, blocks)?;
+        let blocks = world.ledger.report(reporter);
+        reporter.add_work(0, blocks)?;
         // The next round starts from this election, though its last replies came later.
         (lost, world.now_ms) = (block.proposer.into(), time_ms);
     }

@@ -3,24 +3,42 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use hustings_model::engine::{Event, Job, Outcome, Pulse, Stopped};
-use hustings_model::{Key, Links, Network, Protocol, Scenario};
+use hustings_model::engine::{Job, Reporter, Stopped};
+use hustings_model::trace::{Event, EventKind};
+use hustings_model::{Consensus, Network, Scenario};
 use rand::RngExt;
 
 use super::leaders::Leaders;
 use super::ledger::Ledger;
 use super::wire::Wire;
 use super::{Message, Node, Replica};
-use crate::{Rng, rng_of};
+use crate::Rule;
+use crate::random::{Rng, rng_of};
 
 /// The timers that a replica may have running at once.
 pub const SLOTS: usize = 4;
+
+/// Which of the protocols that share a replica it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Variant {
+    Qbft,
+    Ibft2,
+    Ibft1,
+    Pbft,
+    Other,
+}
+
+/// When the block period starts. CometBFT waits after its commit, and the others from the block's timestamp.
+pub fn period_start_ms(waits_after_commit: bool, timestamp_ms: f64, committed_ms: f64) -> f64 {
+    if waits_after_commit { committed_ms } else { timestamp_ms }
+}
 
 /// The scenario's keys, read once.
 pub struct Rules<'a> {
     pub scenario: &'a Scenario,
     pub network: &'a Network,
-    pub protocol: Protocol,
+    pub consensus: &'a Consensus,
+    pub protocol: Variant,
     pub nodes: usize,
     pub rounds: u32,
     /// By node: what its vote counts.
@@ -86,32 +104,41 @@ pub struct Simulator<'a, M> {
 }
 
 impl<'a, M: Message> Simulator<'a, M> {
-    pub fn new(job: &'a Job, links: &'a Links, trial: u64) -> Self {
-        let (scenario, network, mut rng) = (job.scenario, job.network, rng_of(job, trial));
-        let (protocol, nodes) = (scenario.protocol().unwrap_or(Protocol::Qbft), network.nodes());
-        let weights = if protocol.weighs_stake() { network.stakes.clone() } else { vec![1; nodes] };
+    pub fn new(job: &'a Job, rule: &Rule, jitter: &'a hustings_model::Law, trial: u64) -> Self {
+        let (scenario, network, mut rng) = (job.scenario, job.network, rng_of(job.streams, trial));
+        let consensus = scenario.consensus.as_ref().expect("only a scenario with a protocol is sent here");
+        let nodes = network.nodes();
+        let protocol = match consensus.protocol.name {
+            "qbft" => Variant::Qbft,
+            "ibft2" => Variant::Ibft2,
+            "ibft1" => Variant::Ibft1,
+            "pbft" => Variant::Pbft,
+            _ => Variant::Other,
+        };
+        let weights = if consensus.protocol.weighs_stake { network.stakes.clone() } else { vec![1; nodes] };
         let rules = Rules {
             scenario,
             network,
+            consensus,
             protocol,
             nodes,
-            rounds: scenario.rounds(),
-            quorum: protocol.quorum(weights.iter().sum()),
+            rounds: scenario.rounds,
+            quorum: consensus.protocol.quorum.of(weights.iter().sum()),
             weights,
-            timeout_ms: scenario.real(Key::ViewTimeoutMs),
-            period_ms: scenario.real(Key::BlockPeriodMs),
-            processing_ms: scenario.real(Key::ProcessingMs),
-            max_views: scenario.count(Key::MaxViews) as u32,
-            silent: scenario.is(Key::Attack, "silent"),
-            equivocates: scenario.is(Key::Attack, "equivocate"),
-            may_miss_messages: scenario.drops_messages() || scenario.is(Key::Attack, "equivocate"),
+            timeout_ms: consensus.view_timeout_ms,
+            period_ms: consensus.block_period_ms,
+            processing_ms: consensus.processing_ms,
+            max_views: consensus.max_views,
+            silent: scenario.faults.attack.silent,
+            equivocates: scenario.faults.attack.equivocate,
+            may_miss_messages: scenario.is_disrupted() || scenario.faults.attack.equivocate,
         };
         let mut own_stream = rng.clone();
         own_stream.jump();
         Self {
-            wire: Wire::new(scenario, network, links, &mut rng),
+            wire: Wire::new(consensus, network, jitter, &mut rng),
             ledger: Ledger::new(&rules),
-            leaders: Leaders::new(scenario, network, protocol, own_stream),
+            leaders: Leaders::new(scenario, network, consensus.protocol, rule, own_stream),
             rules,
             now_ms: 0.0,
             rng,
@@ -130,17 +157,21 @@ impl<'a, M: Message> Simulator<'a, M> {
     pub fn run<R: Replica<Message = M>>(
         mut self,
         replica: impl Fn() -> R,
-        pulse: &mut Pulse,
+        reporter: &mut Reporter,
     ) -> Result<Ledger, Stopped> {
-        self.play(&mut (0..self.rules.nodes).map(|_| replica()).collect::<Vec<_>>(), pulse)?;
+        self.play(&mut (0..self.rules.nodes).map(|_| replica()).collect::<Vec<_>>(), reporter)?;
         Ok(self.ledger)
     }
 
-    pub fn play<R: Replica<Message = M>>(&mut self, replicas: &mut [R], pulse: &mut Pulse) -> Result<(), Stopped> {
+    pub fn play<R: Replica<Message = M>>(
+        &mut self,
+        replicas: &mut [R],
+        reporter: &mut Reporter,
+    ) -> Result<(), Stopped> {
         for id in self.rules.network.live() {
-            self.step(id, &mut replicas[id], pulse, |replica, node| replica.start(node))?;
+            self.step(id, &mut replicas[id], reporter, |replica, node| replica.start(node))?;
         }
-        let tracing = pulse.watcher.is_tracing();
+        let tracing = reporter.watcher.is_tracing();
         loop {
             let (arrival_ms, timer_ms) =
                 (self.arrivals.next_ms(), if self.winding_down { f64::INFINITY } else { self.timers.next_ms() });
@@ -153,9 +184,9 @@ impl<'a, M: Message> Simulator<'a, M> {
                 self.free.extend((parcel.copies == 0).then_some(place as u32));
                 if !self.wire.is_down(id, arrival_ms, &mut self.rng) {
                     if tracing {
-                        self.trace(format!("{from} to {id}: {message:?}"), id, pulse);
+                        self.trace(format!("{from} to {id}: {message:?}"), id, reporter);
                     }
-                    self.step(id, &mut replicas[id], pulse, |replica, node| replica.receive(from, &message, node))?;
+                    self.step(id, &mut replicas[id], reporter, |replica, node| replica.receive(from, &message, node))?;
                 }
             } else if timer_ms.is_finite() {
                 let (id, slot) = self.timers.pop();
@@ -166,7 +197,7 @@ impl<'a, M: Message> Simulator<'a, M> {
                         self.set_timer(id, slot, deadline_ms);
                     } else {
                         self.now_ms = timer_ms;
-                        self.step(id, &mut replicas[id], pulse, |replica, node| replica.expire(slot, node))?;
+                        self.step(id, &mut replicas[id], reporter, |replica, node| replica.expire(slot, node))?;
                     }
                 }
             } else {
@@ -182,23 +213,23 @@ impl<'a, M: Message> Simulator<'a, M> {
         &mut self,
         id: usize,
         replica: &mut R,
-        pulse: &mut Pulse,
+        reporter: &mut Reporter,
         act: impl FnOnce(&mut R, &mut Node<M>),
     ) -> Result<(), Stopped> {
-        let mut node = Node { id, world: self, pulse };
+        let mut node = Node { id, world: self, reporter };
         act(replica, &mut node);
         while let Some((from, message)) = node.world.own.pop_front() {
             replica.receive(from, &message, &mut node);
         }
-        let blocks = self.ledger.report(pulse);
-        if self.stopped { Err(Stopped) } else { pulse.spend(10, blocks) }
+        let blocks = self.ledger.report(reporter);
+        if self.stopped { Err(Stopped) } else { reporter.add_work(10, blocks) }
     }
 
     #[cold]
-    pub fn trace(&self, words: String, node: usize, pulse: &mut Pulse) {
-        pulse.watcher.observe(Event {
+    pub fn trace(&self, words: String, node: usize, reporter: &mut Reporter) {
+        reporter.watcher.observe(Event {
             round: self.ledger.reached[node].max(self.ledger.chain.blocks).min(self.rules.rounds - 1),
-            outcome: Outcome::Step(words),
+            kind: EventKind::Step(words),
             time_ms: Some(self.now_ms),
             ..Event::default()
         });

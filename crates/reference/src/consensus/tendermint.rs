@@ -55,7 +55,7 @@ impl Tendermint {
         if view >= rules.max_views {
             return self.stage = Stage::Precommit;
         }
-        let timer_ms = rules.protocol.timer_ms(rules.timeout_ms, view);
+        let timer_ms = rules.consensus.timer_ms(view);
         round.node.set_timer(VIEW_TIMER, start_ms + timer_ms);
         round.node.set_timer(GOSSIP_TIMER, start_ms + timer_ms + 3.0 * vote_timer_ms(view));
         self.proposal = round.prepare_proposal(view).map(|new| {

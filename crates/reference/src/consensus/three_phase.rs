@@ -1,10 +1,10 @@
 //! QBFT and IBFT 2.0 as Besu runs them, IBFT 1.0 as GoQuorum does, and PBFT: propose, prepare, commit.
 
-use hustings_model::Protocol;
 use hustings_model::protocol::tolerated;
 
 use super::Block;
 use super::heights::{CHECK_TIMER, Instance, PROPOSAL_TIMER, Round, VIEW_TIMER};
+use super::simulator::Variant;
 use super::votes::Votes;
 
 /// A block that a quorum prepared, and the view in which they did.
@@ -49,17 +49,14 @@ impl ThreePhase {
             round.node.trace(|| format!("enters view {view}"));
         }
         let rules = round.node.rules();
-        let time_ms = if view < rules.max_views {
-            round.node.now_ms() + rules.protocol.timer_ms(rules.timeout_ms, view)
-        } else {
-            f64::INFINITY
-        };
+        let time_ms =
+            if view < rules.max_views { round.node.now_ms() + rules.consensus.timer_ms(view) } else { f64::INFINITY };
         round.node.set_timer(VIEW_TIMER, time_ms);
     }
 
     fn ask_for(&mut self, view: u32, round: &mut Round<Self>) {
         self.enter(view, round);
-        self.waiting = round.node.rules().protocol == Protocol::Ibft1;
+        self.waiting = round.node.rules().protocol == Variant::Ibft1;
         // An equivocator hides what it prepared, and IBFT 1.0 sends no certificate.
         let certificate = self.prepared.filter(|_| !self.waiting && !round.node.is_equivocator(round.node.id));
         round.broadcast(Step::RoundChange(view, certificate));
@@ -68,7 +65,7 @@ impl ThreePhase {
     fn hear_round_change(&mut self, from: usize, view: u32, certificate: Certificate, round: &mut Round<Self>) {
         self.reported.extend(certificate.map(|certificate| (view, certificate)));
         let (count, rules) = (self.votes.add((view, ROUND_CHANGE, None), from, 1), round.node.rules());
-        let joins = rules.protocol == Protocol::Pbft || self.waiting;
+        let joins = rules.protocol == Variant::Pbft || self.waiting;
         if count == rules.quorum && view < rules.max_views {
             if view > self.view || self.waiting {
                 self.enter(view, round);
@@ -81,7 +78,7 @@ impl ThreePhase {
                 .filter(|(asked, _)| *asked == view)
                 .map(|(_, certificate)| *certificate)
                 .max_by_key(|certificate| certificate.0);
-            let old = if round.node.rules().protocol == Protocol::Ibft1 { self.prepared } else { reported };
+            let old = if round.node.rules().protocol == Variant::Ibft1 { self.prepared } else { reported };
             self.proposal = round.prepare_proposal(view).map(|new| old.map_or(new, |(_, block)| block));
         } else if joins && view > self.view && count > tolerated(rules.nodes as u64) {
             self.ask_for(view, round);
@@ -104,19 +101,19 @@ impl ThreePhase {
         let Some((view, from, block)) = self.offered.take_if(|offered| offered.0 == self.view) else { return };
         let (protocol, id, lies) =
             (round.node.rules().protocol, round.node.id, round.node.is_equivocator(round.node.id));
-        let lock = self.prepared.filter(|_| protocol == Protocol::Ibft1 && !lies).map(|(_, locked)| locked);
+        let lock = self.prepared.filter(|_| protocol == Variant::Ibft1 && !lies).map(|(_, locked)| locked);
         if lock.is_some_and(|locked| locked != block) {
             return self.ask_for(view + 1, round);
         }
         self.accepted = Some(block);
-        if matches!(protocol, Protocol::Ibft2 | Protocol::Pbft) {
+        if matches!(protocol, Variant::Ibft2 | Variant::Pbft) {
             // The proposal stands for its sender's prepare, and no other of its prepares counts.
             self.votes.add((view, PREPARE, self.accepted), from, 1);
         }
-        if lock.is_none() && (from != id || matches!(protocol, Protocol::Qbft | Protocol::Ibft1)) {
+        if lock.is_none() && (from != id || matches!(protocol, Variant::Qbft | Variant::Ibft1)) {
             round.broadcast(Step::Prepare(view, block));
         }
-        if matches!(protocol, Protocol::Qbft | Protocol::Ibft2) {
+        if matches!(protocol, Variant::Qbft | Variant::Ibft2) {
             self.votes.add((view, COMMIT, self.accepted), id, 1);
         }
         if lock.is_some() || (lies && block.twin.is_some()) {
@@ -135,7 +132,7 @@ impl ThreePhase {
         }
         // Besu and GoQuorum finalise on the commits alone. PBFT's replica must be prepared too.
         if self.votes.weight((self.view, COMMIT, self.accepted)) >= quorum
-            && (self.sent_commit || round.node.rules().protocol != Protocol::Pbft)
+            && (self.sent_commit || round.node.rules().protocol != Variant::Pbft)
         {
             round.decide(block, self.view);
         }
@@ -147,11 +144,8 @@ impl Instance for ThreePhase {
 
     fn begin(&mut self, round: &mut Round<Self>) {
         let rules = round.node.rules();
-        let start_ms = if matches!(rules.protocol, Protocol::Qbft | Protocol::Pbft) {
-            round.ready_ms
-        } else {
-            round.node.now_ms()
-        };
+        let start_ms =
+            if matches!(rules.protocol, Variant::Qbft | Variant::Pbft) { round.ready_ms } else { round.node.now_ms() };
         round.node.set_timer(VIEW_TIMER, start_ms + rules.timeout_ms);
         self.proposal = round.prepare_proposal(0);
     }
@@ -164,7 +158,7 @@ impl Instance for ThreePhase {
             Step::Prepare(view, block) | Step::Commit(view, block) => {
                 let is_commit = matches!(step, Step::Commit(..));
                 let mut weight = self.votes.add((view, if is_commit { COMMIT } else { PREPARE }, Some(block)), from, 1);
-                if is_commit && round.node.rules().protocol == Protocol::Ibft1 {
+                if is_commit && round.node.rules().protocol == Variant::Ibft1 {
                     weight = weight.max(self.votes.add((view, PREPARE, Some(block)), from, 1));
                 }
                 if weight >= round.node.rules().quorum {
@@ -174,7 +168,7 @@ impl Instance for ThreePhase {
             _ if round.decided.is_some() => {}
             Step::Proposal(view, block) => {
                 // A proposal for a later view comes with the round changes that justify it.
-                if view > self.view && round.node.rules().protocol != Protocol::Ibft1 {
+                if view > self.view && round.node.rules().protocol != Variant::Ibft1 {
                     self.enter(view, round);
                 }
                 self.offered = Some((view, from, block));

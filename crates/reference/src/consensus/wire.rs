@@ -1,14 +1,14 @@
 //! What becomes of a message between two nodes: its delay, loss, a partition, outages.
 
-use hustings_model::{Key, Links, Network, Role, Scenario};
+use hustings_model::{Consensus, Law, Links, Network, Role};
 use rand::RngExt;
 use rand_distr::Exp1;
 
 use crate::Rng;
-use crate::draw::Sampler;
+use crate::random::Sampler;
 
 pub struct Wire<'a> {
-    links: &'a Links<'a>,
+    links: &'a Links,
     jitter: Sampler<'a>,
     loss: f64,
     partition_ms: f64,
@@ -19,14 +19,14 @@ pub struct Wire<'a> {
 }
 
 impl<'a> Wire<'a> {
-    pub fn new(scenario: &Scenario, network: &Network, links: &'a Links<'a>, rng: &mut Rng) -> Self {
-        let outage = (scenario.real(Key::Outage), scenario.real(Key::OutageMs));
+    pub fn new(consensus: &'a Consensus, network: &Network, jitter: &'a Law, rng: &mut Rng) -> Self {
+        let outage = consensus.disruptions.outage.map_or((0.0, 0.0), |outage| (outage.share, outage.mean_ms));
         let states = network.roles.iter().map(|role| (*role == Role::Crashed, f64::INFINITY)).collect();
         let mut wire = Self {
-            links,
-            jitter: Sampler::new(&links.jitter),
-            loss: scenario.real(Key::Loss),
-            partition_ms: scenario.real(Key::PartitionMs),
+            links: &consensus.links,
+            jitter: Sampler::new(jitter),
+            loss: consensus.disruptions.loss,
+            partition_ms: consensus.disruptions.partition_ms,
             outage,
             states,
         };

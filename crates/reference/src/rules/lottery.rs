@@ -1,11 +1,22 @@
 //! A draw weighted by stake.
 
-use hustings_model::rule::{Rule, RuleKind, built_in};
+use hustings_model::{Basis, RuleInfo};
 
-use crate::{Round, Selection};
+use crate::round::Round;
+use crate::rule::Rule;
 
-pub const RULE: &Rule = built_in(RuleKind::Lottery);
+pub const RULE: Rule = Rule {
+    info: RuleInfo {
+        name: "lottery",
+        help: "a draw weighted by stake",
+        keys: &["max_ballots", "cooldown"],
+        basis: Basis::Pick,
+        is_memoryless: true,
+        always_chooses: true,
+    },
+    start: |_| Box::new(ballot),
+};
 
-pub fn start(_: &Round) -> impl Selection + use<> {
-    |round: &mut Round| Some(round.draw_weighted(|_| 1))
+fn ballot(round: &mut Round) -> Option<usize> {
+    round.draw_weighted(|_| 1)
 }

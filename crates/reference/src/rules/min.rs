@@ -1,14 +1,23 @@
 //! The paper's minimum-timeout selection.
 
-use hustings_model::rule::{Rule, RuleKind, built_in};
+use hustings_model::{Basis, RuleInfo};
 
-use crate::{Round, Selection};
+use crate::round::Round;
+use crate::rule::Rule;
 
-pub const RULE: &Rule = built_in(RuleKind::Min);
+pub const RULE: Rule = Rule {
+    info: RuleInfo {
+        name: "min",
+        help: "the lowest timeout leads",
+        keys: &["smoothing", "cooldown"],
+        basis: Basis::Timeouts,
+        is_memoryless: true,
+        always_chooses: true,
+    },
+    start: |_| Box::new(ballot),
+};
 
-pub fn start(_: &Round) -> impl Selection + use<> {
-    |round: &mut Round| {
-        round.draw_pool(1);
-        Some(round.pool[0])
-    }
+fn ballot(round: &mut Round) -> Option<usize> {
+    round.draw_pool(1);
+    round.pool.first().copied()
 }

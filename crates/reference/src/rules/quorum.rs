@@ -1,19 +1,27 @@
 //! The paper's quorum-based selection: the lowest timeouts stand, and one needs a quorum of the votes.
 
-use hustings_model::rule::{Rule, RuleKind, built_in};
-use hustings_model::Key;
+use hustings_model::{Basis, Retry, RuleInfo};
 
-use crate::{Round, Selection};
+use crate::round::Round;
+use crate::rule::Rule;
 
-pub const RULE: &Rule = built_in(RuleKind::Quorum);
+pub const RULE: Rule = Rule {
+    info: RuleInfo {
+        name: "quorum",
+        help: "the pool stands until one has a quorum",
+        keys: &["pool", "quorum", "max_ballots", "retry", "smoothing", "cooldown"],
+        basis: Basis::Timeouts,
+        is_memoryless: true,
+        always_chooses: false,
+    },
+    start: |_| Box::new(ballot),
+};
 
-pub fn start(round: &Round) -> impl Selection + use<> {
-    let redraws = round.scenario.is(Key::Retry, "redraw");
-    move |round: &mut Round| {
-        if round.ballot == 1 || redraws {
-            round.draw_pool(round.pool_size);
-        }
-        round.vote();
-        round.quorum_winner()
+fn ballot(round: &mut Round) -> Option<usize> {
+    let election = &round.scenario.election;
+    if round.ballot == 1 || election.retry == Some(Retry::Redraw) {
+        round.draw_pool(election.pool);
     }
+    round.vote();
+    round.quorum_winner()
 }

@@ -1,21 +1,37 @@
 //! Votes on a pool that halves until one candidate has a quorum.
 
-use hustings_model::rule::{Rule, RuleKind, built_in};
+use hustings_model::{Basis, RuleInfo};
 
-use crate::{Round, Selection};
+use crate::round::Round;
+use crate::rule::{Rule, Selection};
 
-pub const RULE: &Rule = built_in(RuleKind::Runoff);
+pub const RULE: Rule = Rule {
+    info: RuleInfo {
+        name: "runoff",
+        help: "the pool halves until one has a quorum",
+        keys: &["pool", "quorum", "max_ballots", "smoothing", "cooldown"],
+        basis: Basis::Timeouts,
+        is_memoryless: true,
+        always_chooses: false,
+    },
+    start: |_| Box::new(Runoff::default()),
+};
 
-pub fn start(_: &Round) -> impl Selection + use<> {
-    let mut survivors = Vec::new();
-    move |round: &mut Round| {
+#[derive(Default)]
+struct Runoff {
+    /// The most-voted half of the latest ballot's pool.
+    survivors: Vec<usize>,
+}
+
+impl Selection for Runoff {
+    fn ballot(&mut self, round: &mut Round) -> Option<usize> {
         if round.ballot == 1 {
-            round.draw_pool(round.pool_size);
+            round.draw_pool(round.scenario.election.pool);
         } else {
-            round.pool.clone_from(&survivors);
+            round.pool.clone_from(&self.survivors);
         }
         round.vote();
-        survivors = round.most_voted(round.pool.len().div_ceil(2)).into_iter().map(|seat| round.pool[seat]).collect();
+        self.survivors = round.most_voted(round.pool.len().div_ceil(2));
         round.quorum_winner()
     }
 }

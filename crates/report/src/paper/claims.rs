@@ -1,7 +1,7 @@
 //! Each of the paper's claims, with a verdict computed from the run.
 
-use hustings_model::ballot::ln_chance;
 use hustings_model::{Metric, normal_cdf};
+use hustings_odds::ballot::ln_chance;
 use hustings_stats::contrast::{Contrast, Verdict};
 
 use super::{Choice, Review};

@@ -5,11 +5,12 @@ mod published;
 
 use std::collections::HashMap;
 
-use hustings_model::{Distribution, Key, Law, Metric};
+use hustings_model::{Distribution, Law, Metric};
+use hustings_registry::Draft;
 use hustings_stats::contrast::{Contrast, Term};
 use hustings_stats::exact::Lattice;
 use hustings_store::ScenarioRow;
-use hustings_study::Draft;
+use hustings_study::Key;
 use maud::{Markup, html};
 
 use self::published::{
@@ -53,10 +54,17 @@ impl<'a, 'b> Review<'a, 'b> {
         let mut runs = Vec::new();
         for case in Draft::open("paper").and_then(|draft| draft.resolve()).ok().filter(|_| !rows.is_empty())?.cases {
             let (scenario, row) = (&case.scenario, *rows.get(&case.scenario.id())?);
-            let (strategy, mean) =
-                (scenario.pool_size() - 1, MEANS_MS.iter().position(|ms| *ms == scenario.real(Key::MeanMs))?);
-            let sigma = SIGMA_RATIOS.iter().position(|ratio| *ratio == scenario.real(Key::SigmaRatio)).unwrap_or(0);
-            let law = 3 * DISTRIBUTIONS.iter().position(|name| scenario.is(Key::Distribution, name))? + sigma;
+            let (strategy, mean) = (
+                scenario.election.pool - 1,
+                MEANS_MS.iter().position(|ms| Some(*ms) == scenario.get(Key::MeanMs).as_f64())?,
+            );
+            let sigma = SIGMA_RATIOS
+                .iter()
+                .position(|ratio| Some(*ratio) == scenario.get(Key::SigmaRatio).as_f64())
+                .unwrap_or(0);
+            let law =
+                3 * DISTRIBUTIONS.iter().position(|name| scenario.get(Key::Distribution).as_name() == Some(name))?
+                    + sigma;
             runs.push(Run {
                 strategy,
                 mean,

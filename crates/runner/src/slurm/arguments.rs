@@ -1,6 +1,6 @@
 //! The arguments that the user passes on to `sbatch`, as far as they bear on our own.
 
-use hustings_model::{Invalid, invalid, require};
+use hustings_text::{Invalid, invalid, require};
 
 #[derive(Debug)]
 pub struct UserArguments {

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::client;
 use crate::merge::status_of;
-use crate::{Ending, Observer, Outcome, Progress};
+use crate::observer::{Observer, Progress};
+use crate::outcome::{Ending, Outcome};
 
 /// The reasons for which any job may wait a while. Others are worth telling the user.
 const USUAL_REASONS: [&str; 6] = ["None", "Dependency", "Priority", "Resources", "BeginTime", "JobArrayTaskLimit"];

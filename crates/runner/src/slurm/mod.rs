@@ -7,16 +7,21 @@ mod jobs;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use hustings_model::number::counted;
-use hustings_model::{Invalid, invalid, require, spelling};
 use hustings_store::{Error, Keep, lifecycle, threads, write_atomically};
 use hustings_study::Study;
+use hustings_text::number::counted;
+use hustings_text::{Invalid, invalid, require, spelling};
 
 use self::arguments::UserArguments;
 use self::jobs::Queued;
 pub use self::jobs::Submitted;
+use crate::forecast::Forecast;
 use crate::merge::{spans, status_of};
-use crate::{Forecast, Observer, Options, Shard, SimdLevel, cost, shard};
+use crate::observer::Observer;
+use crate::options::Options;
+use crate::shard::Shard;
+use crate::{cost, shard};
+use hustings_kernel::SimdLevel;
 
 /// Compute nodes may be this many times slower than the one that made the forecast.
 const SLOWDOWN: f64 = 3.0;
@@ -24,8 +29,10 @@ const SLOWDOWN: f64 = 3.0;
 const LONGEST_MINUTES: f64 = 1435.0;
 const START_UP_MINUTES: f64 = 5.0;
 
+/// What the user asks of the cluster.
 #[derive(Debug, Clone)]
 pub struct Request {
+    /// The tasks of the array.
     pub shards: u32,
     /// The command that starts hustings on a compute node.
     pub program: Vec<String>,
@@ -68,7 +75,7 @@ impl Batch {
         require!(options.shard.is_none(), "--shard: slurm runs every shard; give --shards N alone");
         let simd = spelling::choose("SIMD level", &request.simd, SimdLevel::NAMES.map(|name| (name, name)))?;
         let user = UserArguments::read(request.sbatch_args)?;
-        let forecast = crate::forecast(study, options, observer)?;
+        let forecast = crate::forecast::forecast(study, options, observer)?;
         let out = options.out.clone().unwrap_or_else(|| forecast.plan.default_folder());
         let out = std::path::absolute(&out).map_err(|error| invalid!("--out: {error}"))?;
         let folder = as_text(&out)?;

@@ -1,0 +1,90 @@
+//! What each command does.
+
+use std::path::{Path, PathBuf};
+
+use hustings_inputs::Log;
+use hustings_registry::Draft;
+use hustings_report::{Comparison, Format, Query};
+use hustings_runner::Options;
+use hustings_store::{Error, Results};
+use hustings_study::built_in::BuiltIn;
+
+use super::args::{self, Audit, Command, Compare, Show, Trace};
+use super::console::{Console, say};
+use super::output::{self, print, write};
+use super::running::{self, COMPLETE, Context};
+use super::tables;
+
+/// Gives the exit status.
+pub fn execute(command: Command, context: &Context) -> Result<u8, Error> {
+    let format = context.format;
+    match command {
+        Command::Run(run) => return running::run(&run, context),
+        Command::Slurm(slurm) => return running::slurm(slurm, context),
+        Command::Merge(merge) => return running::merge(&merge, context),
+        Command::Studies { name: Some(name) } => write(BuiltIn::named(&name)?.text)?,
+        Command::Studies { name: None } => print(&tables::studies()?, format)?,
+        Command::Show(arguments) => show(arguments, format)?,
+        Command::Compare(arguments) => compare(arguments, format)?,
+        Command::Report { dir } => report(&dir)?,
+        Command::Trace(arguments) => trace(arguments, context)?,
+        Command::Status { dirs } => status(&dirs, format)?,
+        Command::Audit(arguments) => audit(&arguments, context)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut args::command(&context.registry), "hustings", &mut script);
+            write(&String::from_utf8_lossy(&script))?;
+        }
+    }
+    Ok(COMPLETE)
+}
+
+fn show(show: Show, format: Format) -> Result<(), Error> {
+    let Show { dir, filters, by, pivot, metric, table } = show;
+    let query = Query { filters: filters.filters, by, pivot, metrics: metric, table };
+    output::show(&Results::open(&dir)?, &query, format)
+}
+
+fn compare(compare: Compare, format: Format) -> Result<(), Error> {
+    let Compare { dirs, by, metric, filters, weights } = compare;
+    let runs = dirs.iter().map(|dir| Results::open(dir)).collect::<Result<Vec<_>, _>>()?;
+    let comparison = Comparison { by, metric, filters: filters.filters, weights };
+    print(&hustings_report::compare(&runs.iter().collect::<Vec<_>>(), &comparison)?, format)
+}
+
+fn report(dir: &Path) -> Result<(), Error> {
+    let results = Results::open(dir)?;
+    write(&format!("{}\n", hustings_report::write_report(&results)?.display()))?;
+    if results.partial {
+        say("the run is partial, and its report says so");
+    }
+    Ok(())
+}
+
+fn trace(trace: Trace, context: &Context) -> Result<(), Error> {
+    let Trace { dir, scenario, trial, rounds } = trace;
+    let trace = hustings_runner::trace_with(&context.registry, &dir, &scenario, trial, rounds.unwrap_or(0..=u32::MAX))?;
+    print(&tables::trace(&trace, trial), context.format)
+}
+
+fn status(dirs: &[PathBuf], format: Format) -> Result<(), Error> {
+    let status = hustings_runner::status(dirs)?;
+    if format == Format::Json {
+        write(&tables::status_json(&status))
+    } else {
+        print(&tables::status(&status, format), format)
+    }
+}
+
+fn audit(audit: &Audit, context: &Context) -> Result<(), Error> {
+    let draft = audit.keys.over(Draft::default())?;
+    let options = Options { threads: audit.threads, registry: context.registry.clone(), ..Options::default() };
+    let audit = hustings_runner::audit(&Log::read(&audit.log)?, draft, &options, &mut Console::new(true))?;
+    for (place, table) in tables::audit(&audit, context.format).iter().enumerate() {
+        if place > 0 {
+            write("\n")?;
+        }
+        print(table, context.format)?;
+    }
+    Ok(())
+}

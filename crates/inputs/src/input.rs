@@ -1,0 +1,154 @@
+//! Users' files, once read.
+
+use std::sync::Arc;
+
+use hustings_model::{Matrix, Role, Samples};
+use xxhash_rust::xxh3::Xxh3;
+
+/// The kinds of file that a key can name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum FileKind {
+    /// A row for each node.
+    Roster,
+    /// Measured times.
+    Samples,
+    /// Times between regions.
+    Matrix,
+    /// A chain's genesis.
+    Genesis,
+}
+
+/// A file that a scenario depends on.
+#[derive(Debug)]
+pub struct Input {
+    /// Without its folder.
+    pub file_name: String,
+    /// The file as it was, for the copy that a run keeps.
+    pub bytes: Vec<u8>,
+    /// A hash of the content, so that how the file was saved changes no number.
+    pub digest: u64,
+    /// What was taken from the file and what was left, in words.
+    pub note: String,
+    content: Content,
+}
+
+#[derive(Debug)]
+pub enum Content {
+    Roster(Roster),
+    Samples(Arc<Samples>),
+    Matrix(Arc<Matrix>),
+    Genesis(Genesis),
+}
+
+/// What a Besu or GoQuorum genesis says of consensus.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Genesis {
+    /// The protocol's name.
+    pub protocol: &'static str,
+    /// Addresses in proposer order. Empty if a contract holds them.
+    pub validators: Vec<String>,
+    /// The least time between blocks.
+    pub block_period_ms: f64,
+    /// The first view's timer, if the protocol has one.
+    pub view_timeout_ms: Option<f64>,
+}
+
+/// A column per property and an entry per node. A column that the file lacks is empty.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Roster {
+    /// What the nodes are called.
+    pub names: Vec<String>,
+    /// Other names for the same nodes, which change no number.
+    pub addresses: Vec<String>,
+    /// The means of their timeouts.
+    pub mean_ms: Vec<f64>,
+    /// The sigmas of their timeouts, over the means.
+    pub sigma_ratio: Vec<f64>,
+    /// What their votes weigh.
+    pub stakes: Vec<u64>,
+    /// Their places in a matrix of delays.
+    pub regions: Vec<String>,
+    /// Empty if all are honest.
+    pub roles: Vec<Role>,
+    /// CometBFT's proposer priorities before the first round.
+    pub priorities: Vec<i64>,
+}
+
+impl Roster {
+    /// Puts its rows in this order.
+    pub(crate) fn reorder(&mut self, order: &[usize]) {
+        fn reorder<T: Clone>(column: &mut Vec<T>, order: &[usize]) {
+            *column = order.iter().filter_map(|row| column.get(*row).cloned()).collect();
+        }
+        let Self { names, addresses, mean_ms, sigma_ratio, stakes, regions, roles, priorities } = self;
+        reorder(names, order);
+        reorder(addresses, order);
+        reorder(mean_ms, order);
+        reorder(sigma_ratio, order);
+        reorder(stakes, order);
+        reorder(regions, order);
+        reorder(roles, order);
+        reorder(priorities, order);
+    }
+}
+
+impl Input {
+    pub(crate) fn new(file_name: String, bytes: Vec<u8>, content: Content, note: String) -> Self {
+        let mut digest = Digest(Xxh3::new());
+        match &content {
+            Content::Roster(roster) => {
+                digest.texts("names", &roster.names);
+                digest.words("mean_ms", &roster.mean_ms, |x| x.to_bits());
+                digest.words("sigma_ratio", &roster.sigma_ratio, |x| x.to_bits());
+                digest.words("stakes", &roster.stakes, |x| *x);
+                digest.texts("regions", &roster.regions);
+                digest.words("roles", &roster.roles, |x| *x as u64);
+                digest.words("priorities", &roster.priorities, |x| *x as u64);
+            }
+            Content::Samples(samples) => digest.words("samples", &samples.sorted, |x| x.to_bits()),
+            Content::Matrix(matrix) => {
+                digest.texts("labels", &matrix.labels);
+                digest.words("ms", &matrix.ms, |x| if x.is_nan() { u64::MAX } else { x.to_bits() });
+            }
+            // Its other settings reach the scenario as keys.
+            Content::Genesis(genesis) => digest.texts("validators", &genesis.validators),
+        }
+        Self { file_name, bytes, content, digest: digest.0.digest(), note }
+    }
+
+    /// What it holds, if it is a roster.
+    pub fn roster(&self) -> Option<&Roster> {
+        if let Content::Roster(roster) = &self.content { Some(roster) } else { None }
+    }
+
+    /// What it holds, if it is a genesis.
+    pub fn genesis(&self) -> Option<&Genesis> {
+        if let Content::Genesis(genesis) = &self.content { Some(genesis) } else { None }
+    }
+
+    /// What it holds, if it is of measured times.
+    pub fn samples(&self) -> Option<&Arc<Samples>> {
+        if let Content::Samples(samples) = &self.content { Some(samples) } else { None }
+    }
+
+    /// What it holds, if it is a matrix.
+    pub fn matrix(&self) -> Option<&Arc<Matrix>> {
+        if let Content::Matrix(matrix) = &self.content { Some(matrix) } else { None }
+    }
+}
+
+/// Empty columns leave no trace, so adding a column later keeps every digest.
+struct Digest(Xxh3);
+
+impl Digest {
+    fn words<T>(&mut self, label: &str, column: &[T], word: impl Fn(&T) -> u64) {
+        if !column.is_empty() {
+            self.0.update(label.as_bytes());
+            column.iter().for_each(|entry| self.0.update(&word(entry).to_le_bytes()));
+        }
+    }
+
+    fn texts(&mut self, label: &str, column: &[String]) {
+        self.words(label, column, |text| xxhash_rust::xxh3::xxh3_64(text.to_lowercase().as_bytes()));
+    }
+}

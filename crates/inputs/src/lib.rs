@@ -1,0 +1,21 @@
+//! Readers for the files that users already have.
+
+mod cache;
+mod file;
+mod genesis;
+mod input;
+mod json;
+mod log;
+mod matrix;
+mod roster;
+mod samples;
+mod sheet;
+#[cfg(test)]
+mod tests;
+mod validators;
+
+pub use cache::FileCache;
+pub use file::read_text;
+pub use genesis::turn_key;
+pub use input::{FileKind, Genesis, Input, Roster};
+pub use log::Log;

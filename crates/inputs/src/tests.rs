@@ -1,0 +1,175 @@
+use hustings_model::Role;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use hustings_text::Invalid;
+
+use crate::cache::parse;
+use crate::file::decode;
+use crate::{FileKind, Genesis, Input, Log, genesis, matrix, roster, samples, turn_key};
+
+const ROSTER: &str = "name,mean_ms,stake,region,role\nana,12.5,30,eu-west-1,honest\nbo,40,0.5,us-east-1,crashed\n";
+const MATRIX: &str = ",EU (Ireland) eu-west-1,São Paulo\nEU (Ireland) eu-west-1,1.5,180.25\nSão Paulo,179,2\n";
+const SAMPLES: &str = "delay_ms\n12.5\n7\n0.25\n";
+const LOG: &str = "height,timestamp,proposer\n1,100,0xAA\n2,105.5,0xbb\n3,110,0xaa\n";
+const PING: &str = "PING h (192.0.2.1) 56(84) bytes of data.\n64 bytes from h: icmp_seq=1 ttl=59 time=28.0 ms\nno answer yet for icmp_seq=2\n\
+    64 bytes from h: icmp_seq=3 ttl=59 time=34 ms\n64 bytes from h: icmp_seq=3 ttl=59 time=900 ms (DUP!)\n3 packets transmitted, 2 received, time 2003ms\n";
+const VALIDATORS: &str = r#"{"result": {"validators": [{"address": "BB", "voting_power": "3", "proposer_priority": "-1"},
+    {"address": "AA", "voting_power": "1", "proposer_priority": "1"}], "total": "2"}}"#;
+
+fn besu_genesis() -> String {
+    let extra_data = format!("0xf84fa0{}ea94{}94{}c080c0", "00".repeat(32), "bb".repeat(20), "aa".repeat(20));
+    format!(
+        r#"{{"config": {{"ibft": {{}}, "qbft": {{"blockPeriodSeconds": 5, "requesttimeoutseconds": 10}}}}, "extraData": "{extra_data}"}}"#
+    )
+}
+
+fn digest(kind: FileKind, bytes: &[u8]) -> Result<u64, Invalid> {
+    parse(kind, bytes, None).map(|(content, note)| Input::new(String::new(), Vec::new(), content, note).digest)
+}
+
+/// The same table as Excel, Windows and people leave it.
+fn variants(clean: &str) -> Vec<Vec<u8>> {
+    let texts = [
+        format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+        clean.replace(',', ";").replace('.', ","),
+        clean.replace(',', "\t"),
+        clean.to_uppercase(),
+        clean.replace(',', "\t").replace('.', ","),
+        clean.replace('\n', ",\n"),
+        clean.replace(',', " , ").replace('\n', " \n\n"),
+        format!("Measured in March\n\n{clean},,\n"),
+        format!("sep=;\n{}", clean.replace(',', ";").replace('\n', ";\r")),
+    ];
+    let wide = format!("\u{feff}{}", clean.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    texts.into_iter().map(String::into_bytes).chain([wide]).collect()
+}
+
+#[test]
+fn how_a_table_was_saved_changes_nothing() {
+    for (kind, clean) in [(FileKind::Roster, ROSTER), (FileKind::Matrix, MATRIX), (FileKind::Samples, SAMPLES)] {
+        for variant in variants(clean) {
+            assert_eq!(
+                digest(kind, &variant),
+                Ok(digest(kind, clean.as_bytes()).unwrap()),
+                "{}",
+                String::from_utf8_lossy(&variant)
+            );
+        }
+    }
+    for variant in variants(LOG) {
+        assert_eq!(
+            Log::parse(&decode(&variant).unwrap()).map(|log| Log { names: Vec::new(), ..log }),
+            Ok(Log { names: Vec::new(), ..Log::parse(LOG).unwrap() }),
+            "{}",
+            String::from_utf8_lossy(&variant)
+        );
+    }
+}
+
+#[test]
+fn tables_give_their_values() {
+    let (roster, _) = roster::read(&ROSTER.replace("name,mean_ms", "NAME,Mean ms"), None).unwrap();
+    assert_eq!(
+        (roster.mean_ms, roster.stakes, roster.roles),
+        (vec![12.5, 40.0], vec![60, 1], vec![Role::Honest, Role::Crashed])
+    );
+    assert_eq!(matrix::read(MATRIX).unwrap().0.ms, [1.5, 180.25, 179.0, 2.0]);
+    assert_eq!(matrix::read("a,b\nb,3,4\na,1,2\n").unwrap().0.ms, [1.0, 2.0, 3.0, 4.0]);
+    assert_eq!(samples::read(SAMPLES).unwrap().0.sorted, [0.25, 7.0, 12.5]);
+    assert_eq!(samples::read("when,rtt_ms\n1,20\n2,10\n").unwrap().0.sorted, [10.0, 20.0]);
+    assert_eq!(samples::read(PING).unwrap().0.sorted, [28.0, 34.0]);
+    let log = Log::parse(LOG).unwrap();
+    assert_eq!((log.counts, log.proposers, log.seconds), (vec![2, 1], vec![0, 1, 0], vec![100.0, 105.5, 110.0]));
+    assert_eq!(Log::parse("Validator;Blocks\nana;7.0\nbo;0\n").unwrap().counts, [7, 0]);
+    assert!(Log::parse("validator,blocks\nana,7\nGrand Total,7\n").unwrap_err().0.contains("looks like a total"));
+}
+
+#[test]
+fn chains_give_their_validators_in_proposer_order() {
+    let (roster, _) = roster::read(VALIDATORS, None).unwrap();
+    assert_eq!(
+        (roster.names, roster.stakes, roster.priorities),
+        (vec!["AA".to_owned(), "BB".to_owned()], vec![1, 3], vec![1, -1])
+    );
+    let (genesis, _) = genesis::read(&besu_genesis()).unwrap();
+    let validators = ["aa", "bb"].map(|byte| format!("0x{}", byte.repeat(20))).to_vec();
+    assert_eq!(
+        genesis,
+        Genesis { protocol: "qbft", validators, block_period_ms: 5000.0, view_timeout_ms: Some(10_000.0) }
+    );
+    let joined =
+        roster::read(&format!("name,address\nbo,0x{}\nana,{}\n", "BB".repeat(20), "aa".repeat(20)), Some(&genesis));
+    assert_eq!(joined.unwrap().0.names, ["ana", "bo"]);
+    let clique = format!(
+        r#"{{"config": {{"clique": {{"period": 2}}}}, "extraData": "0x{}{}{}"}}"#,
+        "00".repeat(32),
+        "cc".repeat(20),
+        "00".repeat(65)
+    );
+    assert_eq!(
+        genesis::read(&clique).map(|(genesis, _)| (genesis.validators.len(), genesis.block_period_ms)),
+        Ok((1, 2000.0))
+    );
+}
+
+#[test]
+fn ibft1_orders_its_validators_by_their_checksummed_spelling() {
+    // From EIP-55, and from the example in EIP-712.
+    let spellings = [
+        "5aAeb6053F3E94C9b9A09f33669435E7Ef1BeAed",
+        "CcCCccccCCCCcCCCCCCcCcCccCcCCCcCcccccccC",
+        "bBbBBBBbbBBBbbbBbbBbbbbBBbBbbbbBbBbbBBbB",
+    ];
+    for spelling in spellings {
+        assert_eq!(turn_key(&format!("0x{}", spelling.to_uppercase()), Some("ibft1")), spelling);
+    }
+    let qbft = besu_genesis().replace(&"aa".repeat(20), &"cc".repeat(20));
+    let first = |genesis: &str| genesis::read(genesis).unwrap().0.validators[0][..4].to_owned();
+    assert_eq!([first(&qbft), first(&qbft.replace("qbft", "unknown"))], ["0xbb", "0xcc"]);
+}
+
+#[test]
+fn faults_are_named_with_their_line() {
+    for (kind, text, expected) in [
+        (FileKind::Roster, "name\r\nana\r\n\r\nANA\r\n", "line 4: `ANA` is also on line 2"),
+        (FileKind::Roster, "name,stake\nana,1\nbo\n", "line 3: the row has 1 cells where the header has 2"),
+        (FileKind::Roster, "name,mean_ms\nana,12,5\n", "line 2: the row has 3 cells"),
+        (FileKind::Roster, "name,stake\nana,lots\n", "line 2: stake: `lots` is not a finite number"),
+        (FileKind::Roster, "name,stake\nana,\"1,000\"\n", "thousands or decimals"),
+        (FileKind::Roster, "name;stake\nana;1.000\nbo;500\n", "thousands or decimals"),
+        (FileKind::Roster, "name,stake\nana,1\nbo,2\nTotal,3\n", "looks like a total"),
+        (FileKind::Matrix, "0,100,200\n100,0,150\n200,150,0\n", "no labels"),
+        (FileKind::Roster, "name,stakes\nana,1\n", "did you mean `stake`"),
+        (FileKind::Roster, &VALIDATORS.replace(r#""total": "2""#, r#""total": "150""#), "one page"),
+        (FileKind::Matrix, ",a,b\na,0,x\nb,1,0\n", "line 2: column `b`: `x` is not a number"),
+        (FileKind::Matrix, ",a,b\na,0,1\n", "`b` has a column and no row"),
+        (FileKind::Samples, "12\n13\nfast\n", "line 3: `fast` is not a number"),
+        (FileKind::Samples, "delay_ms\nabout 12\n13\n", "line 2: `about 12` is not a number"),
+        (FileKind::Samples, "1,25\n2,31\n3,27\n", "row number"),
+        (FileKind::Samples, "delay (s)\n0.02\n", "not in ms"),
+        (FileKind::Samples, "PING h: 56 data bytes\nRequest timeout for icmp_seq 0\n", "no replies"),
+    ] {
+        let message = digest(kind, text.as_bytes()).unwrap_err().0;
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 5000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_damaged_file_is_read_or_refused_with_a_reason(file in 0..7usize, edits in prop::collection::vec((any::<prop::sample::Index>(), 0..6usize, "[-0-9a-fé,;.\t\r\n\"{}\\[\\]=% ]{0,4}"), 1..6)) {
+        let clean = [ROSTER, MATRIX, SAMPLES, LOG, PING, VALIDATORS, &besu_genesis()];
+        let mut bytes = clean[file].as_bytes().to_vec();
+        for (place, removed, inserted) in edits {
+            let start = place.index(bytes.len() + 1);
+            bytes.splice(start..(start + removed).min(bytes.len()), inserted.bytes());
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        let others = [Log::parse(&text).err()];
+        let kinds = [FileKind::Roster, FileKind::Matrix, FileKind::Samples, FileKind::Genesis];
+        let errors: Vec<_> = kinds.map(|kind| digest(kind, &bytes).err()).into_iter().chain(others).flatten().collect();
+        prop_assert!(errors.len() >= 2 && errors.iter().all(|error| error.0.len() > 20), "{errors:?}");
+    }
+}

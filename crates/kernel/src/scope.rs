@@ -1,0 +1,180 @@
+//! Which scenarios the kernel takes: those on which its results have the same law as the reference engine's.
+//!
+//! It knows some rules and protocols by name, and turns away all others.
+//!
+//! Under a protocol it assumes that every message arrives, and that no timer runs out in a view whose leader is live.
+//! With those two assumptions it follows the protocol exactly. The first is a matter of keys, and [`timers_hold`] bounds
+//! the chance that the second fails.
+
+use hustings_model::protocol::counts_seconds;
+use hustings_model::{
+    Attack, Basis, Consensus, Election, Faults, Law, Links, Memory, Network, RuleInfo, Scenario, Timeouts, Validators,
+};
+use hustings_odds::ballot::{Vote, is_anonymous};
+use hustings_odds::timing::{RESOLUTION, timers_hold, view_fits_in};
+use num_integer::Integer;
+
+/// The rules that pick a node without regard to timeouts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pick {
+    RoundRobin,
+    Lottery,
+    Priority,
+    Reputation,
+}
+
+impl Pick {
+    pub fn of(rule: &RuleInfo) -> Option<Self> {
+        match rule.name {
+            "round-robin" => Some(Self::RoundRobin),
+            "lottery" => Some(Self::Lottery),
+            "priority" => Some(Self::Priority),
+            "reputation" => Some(Self::Reputation),
+            _ => None,
+        }
+    }
+}
+
+/// The protocols that the kernel has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Protocol {
+    Qbft,
+    Ibft2,
+    Pbft,
+    Hotstuff,
+    ChainedHotstuff,
+    Tendermint,
+    Raft,
+}
+
+impl Protocol {
+    pub fn of(consensus: &Consensus) -> Option<Self> {
+        match consensus.protocol.name {
+            "qbft" => Some(Self::Qbft),
+            "ibft2" => Some(Self::Ibft2),
+            "pbft" => Some(Self::Pbft),
+            "hotstuff" => Some(Self::Hotstuff),
+            "chained-hotstuff" => Some(Self::ChainedHotstuff),
+            "tendermint" => Some(Self::Tendermint),
+            "raft" => Some(Self::Raft),
+            _ => None,
+        }
+    }
+}
+
+/// Why the kernel cannot run this scenario exactly, if it cannot.
+pub fn obstacle(scenario: &Scenario) -> Option<&'static str> {
+    // A field that is dropped here is one that the kernel follows whatever its value.
+    let Scenario { validators, rounds: _, election, timeouts, memory, faults, consensus } = scenario;
+    let Validators { count: _, names: _, stakes: _, priorities: _ } = validators;
+    let Election { rule, pool: _, quorum: _, max_ballots: _, retry: _ } = election;
+    let Memory { correlation: _, smoothing, cooldown: _ } = *memory;
+    let Faults { crashed: _, byzantine: _, attack, outage: _ } = faults;
+    let Attack { rush: _, bloc: _, silent, equivocate } = *attack;
+    if let Some(timeouts) = timeouts {
+        let Timeouts { distribution: _, samples: _, mean_ms: _, sigma_ratio: _, shape: _, spread: _, tick_ms: _ } =
+            timeouts;
+    }
+    if silent || equivocate {
+        return Some("Byzantine proposers need the messages themselves");
+    }
+    if let Some(consensus) = consensus {
+        return obstacle_under_protocol(scenario, consensus);
+    }
+    if Vote::of(rule).is_none() && Pick::of(rule).is_none() {
+        return Some("the rule is written for the reference engine");
+    }
+    let counts_stake = election.has_votes() && !is_anonymous(scenario) && !scenario.has_equal_stakes();
+    if counts_stake && total_votes(&Network::of(scenario)) >= 1 << 31 {
+        return Some("the stakes need more than 31 bits");
+    }
+    if smoothing > 0.9999 || (smoothing > 0.0 && has_coarse_timeouts(scenario)) {
+        return Some("smoothed scores this close together need more than 32 bits");
+    }
+    None
+}
+
+/// The largest stake that divides every node's: one vote.
+pub fn vote_size(network: &Network) -> u64 {
+    network.stakes.iter().fold(0, |size, stake| stake.gcd(&size))
+}
+
+pub fn total_votes(network: &Network) -> u64 {
+    network.total_stake() / vote_size(network)
+}
+
+/// Whether a node may well draw the same timeout for longer than a smoothed 32-bit score remembers.
+fn has_coarse_timeouts(scenario: &Scenario) -> bool {
+    let remembered_rounds = 20.0 / -libm::log2(scenario.memory.smoothing);
+    let repeats = |law: &Law| {
+        let chance = law.usual_tick(scenario.tick_ms()).chance;
+        law.constant().is_none() && libm::pow(chance, remembered_rounds) > 1e-4
+    };
+    Network::of(scenario).laws.iter().any(repeats)
+}
+
+fn obstacle_under_protocol(scenario: &Scenario, consensus: &Consensus) -> Option<&'static str> {
+    let Consensus {
+        protocol,
+        view_timeout_ms: _,
+        block_period_ms: _,
+        processing_ms: _,
+        max_views: _,
+        links,
+        disruptions,
+    } = consensus;
+    let Links { distribution: _, samples: _, sigma_ratio: _, shape: _, means: _ } = links;
+    let Some(known) = Protocol::of(consensus) else {
+        return Some("this protocol depends on the order of its messages");
+    };
+    let has_crashes = scenario.faults.crashed.count > 0;
+    if has_crashes && matches!(known, Protocol::Tendermint | Protocol::ChainedHotstuff) {
+        return Some("this protocol's way past a crashed leader depends on the order of messages");
+    }
+    if scenario.election.rule.basis != Basis::Protocol {
+        return Some("only a protocol's own rotation runs on the kernel");
+    }
+    if disruptions.any() {
+        return Some("loss, outages and partitions make nodes catch up, which needs their messages");
+    }
+    if protocol.weighs_stake && !scenario.has_equal_stakes() {
+        return Some("a quorum of unequal stakes is not an order statistic");
+    }
+    let network = Network::of(scenario);
+    if !timers_hold(consensus, &network) {
+        return Some("a timer could run out while messages of a live leader's view are still on their way");
+    }
+    let ties_matter = match known {
+        Protocol::Raft => scenario.tick_ms() > 0.0 || network.laws.iter().any(repeats_values),
+        // A proposal races the one before it.
+        Protocol::ChainedHotstuff => delays_tie(consensus, &network),
+        Protocol::Tendermint => false,
+        // After a crash, messages race the timers.
+        Protocol::Qbft | Protocol::Ibft2 | Protocol::Pbft | Protocol::Hotstuff => {
+            delays_tie(consensus, &network) && (has_crashes || timestamps_race(consensus, &network))
+        }
+    };
+    // Rounding would settle a tie, differently in each engine.
+    ties_matter.then_some("events that fall at the same moment need the messages to order them")
+}
+
+/// Whether two times that are sums of delays can be equal.
+fn delays_tie(consensus: &Consensus, network: &Network) -> bool {
+    let jitter = consensus.links.jitter();
+    // Delays cut off at zero make a tie only if a quorum of them is zero at once.
+    let others_in_quorum = consensus.protocol.quorum.of(network.nodes() as u64) - 1;
+    let chance_of_zeros = libm::pow(jitter.cdf(0.0), others_in_quorum.max(1) as f64);
+    repeats_values(&jitter) || consensus.links.means_in_use().contains(&0.0) || chance_of_zeros > RESOLUTION
+}
+
+/// Whether a timestamp races the next whole second. It does not if every block waits for its period.
+fn timestamps_race(consensus: &Consensus, network: &Network) -> bool {
+    let time_for_messages_ms = consensus.block_period_ms - 2.0 * consensus.processing_ms;
+    counts_seconds(consensus.block_period_ms) && !view_fits_in(time_for_messages_ms, consensus, network)
+}
+
+/// Whether the law has few values: measured ones, or a deviation of fewer than a thousand steps of a 32-bit float.
+fn repeats_values(law: &Law) -> bool {
+    let median = law.at_score(0.0);
+    matches!(law, Law::Empirical { .. }) || law.at_score(1.0) - median <= 1000.0 * f64::from(f32::EPSILON) * median
+}

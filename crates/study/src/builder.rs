@@ -1,0 +1,258 @@
+//! A scenario that is being put together, key by key.
+
+use std::sync::Arc;
+
+use hustings_inputs::{Genesis, Input, Roster};
+use hustings_model::{
+    Attack, Basis, Consensus, Distribution, Links, Members, PerNode, ProtocolInfo, Role, Samples, Scenario, Timeouts,
+    limits,
+};
+use hustings_text::number::grouped;
+use hustings_text::{Invalid, require, spelling};
+
+use crate::value::Value;
+use crate::{checks, regions};
+
+/// The values of `attack`.
+pub const ATTACKS: &[&str] = &[
+    "rush",
+    "bloc",
+    "rush+bloc",
+    "silent",
+    "rush+silent",
+    "bloc+silent",
+    "rush+bloc+silent",
+    "equivocate",
+    "rush+equivocate",
+    "bloc+equivocate",
+    "rush+bloc+equivocate",
+];
+
+/// A file of times between regions, and what they are multiplied by to give one-way delays.
+#[derive(Clone)]
+pub struct MatrixFile {
+    input: Arc<Input>,
+    scale: f64,
+}
+
+/// The scenario so far, and the values that find their place in it only when it is finished.
+#[derive(Clone, Default)]
+pub struct Builder {
+    pub scenario: Scenario,
+    pub rounds_per_node: Option<u64>,
+    pub rounds: u64,
+    /// Each is a count or some names.
+    pub crashed: Value,
+    pub byzantine: Value,
+    pub outage: f64,
+    pub matrices: Vec<MatrixFile>,
+    genesis: Option<Arc<Input>>,
+    roster: Option<Arc<Input>>,
+}
+
+fn input(value: &Value) -> Option<&Arc<Input>> {
+    if let Value::File(input) = value { Some(input) } else { None }
+}
+
+/// What the keys so far say.
+impl Builder {
+    pub fn genesis(&self) -> Option<&Genesis> {
+        self.genesis.as_ref()?.genesis()
+    }
+
+    pub fn roster(&self) -> Option<&Roster> {
+        self.roster.as_ref()?.roster()
+    }
+
+    pub fn validators_in_genesis(&self) -> Option<u64> {
+        Some(self.genesis()?.validators.len() as u64).filter(|count| *count > 0)
+    }
+
+    /// The nodes that have this role, if the roster gives roles.
+    fn with_role_in_roster(&self, role: Role) -> Option<impl Iterator<Item = usize>> {
+        let roles = &self.roster()?.roles;
+        (!roles.is_empty()).then(|| (0..roles.len()).filter(move |node| roles[*node] == role))
+    }
+
+    pub fn count_in_roster(&self, role: Role) -> Option<Value> {
+        Some(Value::Count(self.with_role_in_roster(role)?.count() as u64))
+    }
+
+    pub fn nodes(&self) -> u64 {
+        self.scenario.nodes() as u64
+    }
+
+    pub fn protocol(&self) -> Option<&'static ProtocolInfo> {
+        Some(self.scenario.consensus.as_ref()?.protocol)
+    }
+
+    pub fn protocol_uses(&self, key: &str) -> bool {
+        self.protocol().is_some_and(|protocol| protocol.keys.contains(&key))
+    }
+
+    pub fn has_views(&self) -> bool {
+        self.protocol().is_some_and(ProtocolInfo::has_views)
+    }
+
+    pub fn basis(&self) -> Basis {
+        self.scenario.election.rule.basis
+    }
+
+    pub fn rule_uses(&self, key: &str) -> bool {
+        self.scenario.election.rule.uses(key)
+    }
+
+    /// Under a protocol, a picked node that is down costs a view and not a ballot.
+    pub fn repeats_ballots(&self) -> bool {
+        self.rule_uses("max_ballots") && (self.protocol().is_none() || self.scenario.election.has_votes())
+    }
+
+    pub fn distribution(&self) -> Option<Distribution> {
+        Some(self.scenario.timeouts.as_ref()?.distribution)
+    }
+
+    pub fn link_distribution(&self) -> Option<Distribution> {
+        Some(self.scenario.consensus.as_ref()?.links.distribution)
+    }
+
+    pub fn needs_a_mean(&self) -> bool {
+        self.distribution().is_some() && self.roster().is_none_or(|roster| roster.mean_ms.is_empty())
+    }
+
+    pub fn needs_a_sigma(&self) -> bool {
+        let has_sigma = self.distribution().is_some_and(Distribution::has_sigma);
+        has_sigma && self.roster().is_none_or(|roster| roster.sigma_ratio.is_empty())
+    }
+}
+
+/// Where values go.
+impl Builder {
+    pub fn consensus(&mut self) -> &mut Consensus {
+        self.scenario.consensus.get_or_insert_default()
+    }
+
+    pub fn links(&mut self) -> &mut Links {
+        &mut self.consensus().links
+    }
+
+    pub fn timeouts(&mut self) -> &mut Timeouts {
+        self.scenario.timeouts.get_or_insert_default()
+    }
+
+    pub fn samples(value: &Value) -> Option<Arc<Samples>> {
+        input(value)?.samples().cloned()
+    }
+
+    pub fn take_genesis(&mut self, value: &Value) {
+        self.genesis = input(value).cloned();
+        if let Some(genesis) = self.genesis() {
+            self.scenario.validators.names = genesis.validators[..].into();
+        }
+    }
+
+    pub fn take_roster(&mut self, value: &Value) {
+        self.roster = input(value).cloned();
+        if let Some(roster) = input(value).and_then(|input| input.roster()) {
+            let validators = &mut self.scenario.validators;
+            validators.names = roster.names[..].into();
+            validators.stakes = PerNode::column(&roster.stakes).unwrap_or(PerNode::Same(1));
+            validators.priorities = PerNode::column(&roster.priorities).unwrap_or_default();
+        }
+    }
+
+    pub fn take_matrix(&mut self, value: &Value, scale: f64) {
+        if let Some(input) = input(value) {
+            self.matrices.push(MatrixFile { input: input.clone(), scale });
+        }
+    }
+
+    /// A genesis names the nodes only if they are as many as its validators.
+    pub fn set_nodes(&mut self, count: u64) {
+        let validators = &mut self.scenario.validators;
+        validators.count = count as usize;
+        if validators.names.len() != validators.count {
+            validators.names = Arc::default();
+        }
+    }
+
+    pub fn set_protocol(&mut self, value: &Value) {
+        if let Value::Protocol(_, protocol) = value {
+            self.consensus().protocol = protocol;
+        }
+    }
+
+    pub fn set_rule(&mut self, value: &Value) {
+        if let Value::Rule(_, rule) = value {
+            self.scenario.election.rule = rule;
+        }
+    }
+
+    pub fn set_quorum(&mut self, value: &Value) {
+        if let Value::Ratio(share) = value {
+            self.scenario.election.quorum = Some(*share);
+        }
+    }
+
+    pub fn draw_timeouts(&mut self, distribution: Distribution) {
+        let column = |of: fn(&Roster) -> &[f64]| self.roster().and_then(|roster| PerNode::column(of(roster)));
+        self.scenario.timeouts = Some(Timeouts {
+            distribution,
+            mean_ms: column(|roster| &roster.mean_ms).unwrap_or_default(),
+            sigma_ratio: column(|roster| &roster.sigma_ratio).unwrap_or_default(),
+            ..Timeouts::default()
+        });
+    }
+
+    pub fn set_attack(&mut self, value: &Value) {
+        let has = |name: &str| ATTACKS[value.place()].split('+').any(|part| part == name);
+        self.scenario.faults.attack =
+            Attack { rush: has("rush"), bloc: has("bloc"), silent: has("silent"), equivocate: has("equivocate") };
+    }
+}
+
+impl Builder {
+    /// The scenario, once it is known to make sense.
+    pub fn finish(mut self) -> Result<Scenario, Invalid> {
+        require!(
+            self.rounds <= limits::ROUNDS,
+            "rounds_per_node: {} rounds is past the limit of {}",
+            grouped(self.rounds),
+            grouped(limits::ROUNDS)
+        );
+        self.scenario.rounds = self.rounds as u32;
+        self.scenario.faults.crashed =
+            self.members(&self.crashed, Role::Crashed).map_err(|error| error.at("crashed"))?;
+        self.scenario.faults.byzantine =
+            self.members(&self.byzantine, Role::Byzantine).map_err(|error| error.at("byzantine"))?;
+        checks::check(&self.scenario)?;
+        require!(self.matrices.len() <= 1, "rtt_matrix and delay_matrix both set the links; give one");
+        if let Some(MatrixFile { input, scale }) = self.matrices.pop()
+            && let Some(matrix) = input.matrix()
+        {
+            let named = self.roster().map_or(&[][..], |roster| &roster.regions);
+            let means = regions::place(matrix, scale, named, self.scenario.nodes());
+            self.links().means = means.map_err(|error| error.at(&input.file_name))?;
+        }
+        Ok(self.scenario)
+    }
+
+    fn members(&self, value: &Value, role: Role) -> Result<Members, Invalid> {
+        let named = match value {
+            Value::Text(names) => Some(self.nodes_named(names)?.into()),
+            _ => self.with_role_in_roster(role).map(Iterator::collect),
+        };
+        Ok(Members { count: value.count() as usize, named })
+    }
+
+    /// The nodes whose names or addresses are joined with `+`, in order.
+    fn nodes_named(&self, text: &str) -> Result<Vec<usize>, Invalid> {
+        let names = &self.scenario.validators.names;
+        require!(!names.is_empty(), "`{text}` is not a count or a share, and no roster or genesis names the nodes");
+        let addresses = self.roster().map_or(&[][..], |roster| &roster.addresses);
+        let find = |name| spelling::choose("node", name, names.iter().zip(0..).chain(addresses.iter().zip(0..)));
+        let mut nodes = text.split('+').map(find).collect::<Result<Vec<usize>, _>>()?;
+        nodes.sort_unstable();
+        require!(nodes.windows(2).all(|pair| pair[0] != pair[1]), "`{text}` names a node twice; name each once");
+        Ok(nodes)
+    }
+}

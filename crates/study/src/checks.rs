@@ -1,0 +1,87 @@
+//! Combinations of keys that make no sense, though each value is sound by itself.
+
+use hustings_model::protocol::Tolerance;
+use hustings_model::{Basis, Consensus, Distribution, Scenario, limits};
+use hustings_text::number::grouped;
+use hustings_text::{Invalid, invalid, require};
+
+pub fn check(scenario: &Scenario) -> Result<(), Invalid> {
+    check_counts(scenario)?;
+    if let Some(timeouts) = &scenario.timeouts {
+        let lacks_samples = timeouts.distribution == Distribution::Empirical && timeouts.samples.is_none();
+        require!(!lacks_samples, "distribution: empirical needs a file of delays; give samples");
+    }
+    match &scenario.consensus {
+        Some(consensus) => check_consensus(scenario, consensus),
+        None => check_election_alone(scenario),
+    }
+}
+
+fn check_counts(scenario: &Scenario) -> Result<(), Invalid> {
+    let nodes = scenario.nodes();
+    let crashed = &scenario.faults.crashed;
+    let byzantine = &scenario.faults.byzantine;
+    for (key, count) in [("pool", scenario.election.pool), ("crashed", crashed.count), ("byzantine", byzantine.count)] {
+        require!(
+            count <= nodes,
+            "{key}: {count} is more than the {nodes} nodes; give at most {nodes}, or a share such as 20%"
+        );
+    }
+    require!(
+        crashed.count + byzantine.count <= nodes,
+        "crashed and byzantine: {} and {} are more than the {nodes} nodes; lower one",
+        crashed.count,
+        byzantine.count
+    );
+    if let (Some(crashed), Some(byzantine)) = (&crashed.named, &byzantine.named)
+        && let Some(both) = byzantine.iter().find(|node| crashed.binary_search(node).is_ok())
+    {
+        return Err(invalid!(
+            "crashed and byzantine both name `{}`; give it one role",
+            scenario.validators.names[*both]
+        ));
+    }
+    Ok(())
+}
+
+fn check_election_alone(scenario: &Scenario) -> Result<(), Invalid> {
+    require!(
+        scenario.election.rule.basis != Basis::Protocol,
+        "selection: native is a protocol's own rule; give a protocol, or choose another selection"
+    );
+    let attack = scenario.faults.attack;
+    for (name, is_chosen) in [("silent", attack.silent), ("equivocate", attack.equivocate)] {
+        require!(!is_chosen, "attack: {name} is an attack on proposals; give a protocol, or choose rush or bloc");
+    }
+    if let Some(outage) = scenario.faults.outage {
+        require!(
+            outage.chance_to_fail() <= 1.0 + 1e-12,
+            "outage: nodes cannot be down {} of the time in spells this short; raise outage_rounds to at least {:.4}",
+            outage.share,
+            outage.share / (1.0 - outage.share)
+        );
+    }
+    Ok(())
+}
+
+fn check_consensus(scenario: &Scenario, consensus: &Consensus) -> Result<(), Invalid> {
+    let name = consensus.protocol.name;
+    let tolerance = consensus.protocol.tolerance;
+    let lacks_samples = consensus.links.distribution == Distribution::Empirical && consensus.links.samples.is_none();
+    require!(!lacks_samples, "link_distribution: empirical needs a file of delays; give link_samples");
+    require!(
+        scenario.nodes() as u64 <= limits::PROTOCOL_NODES,
+        "nodes: {} is past the limit of {} under a protocol",
+        grouped(scenario.nodes() as u64),
+        grouped(limits::PROTOCOL_NODES)
+    );
+    require!(
+        tolerance != Tolerance::Crashes || scenario.faults.byzantine.count == 0,
+        "byzantine: {name} tolerates crashes only, and takes every message at its word; use crashed, or another protocol"
+    );
+    require!(
+        tolerance == Tolerance::Lies || !scenario.faults.attack.equivocate,
+        "attack: {name} has no votes to split, so equivocate has no meaning; choose silent"
+    );
+    Ok(())
+}

@@ -1,0 +1,318 @@
+//! Every study key, declared once. Flags, study files, result columns and Python keywords all come from here.
+
+use std::sync::LazyLock;
+
+use hustings_inputs::FileKind;
+use hustings_model::limits::{self, Bounds};
+use hustings_model::{Basis, Distribution, LinkMeans, Metric, Outage, PerNode, Retry, Role, TimedOutage};
+use hustings_text::{Invalid, spelling};
+
+use crate::builder::{ATTACKS, Builder};
+use crate::declaration::Topic::{Consensus, Election, Faults, Links, Memory, Size, Timeouts};
+use crate::declaration::{Declaration, Topic, key, setting};
+use crate::kind::Kind;
+use crate::value::Value;
+
+const fn real(hold: fn(f64) -> bool, words: &'static str) -> Kind {
+    Kind::Real(Bounds { hold, words })
+}
+
+const POSITIVE_MS: Kind = Kind::Real(limits::POSITIVE_MS);
+const TIME_MS: Kind = Kind::Real(limits::TIME_MS);
+const SIGMA_RATIO: Kind = Kind::Real(limits::SIGMA_RATIO);
+const SHAPE: Kind = real(|x| (0.1..=1000.0).contains(&x), "between 0.1 and 1,000");
+const BELOW_ONE: Kind = real(|x| (0.0..1.0).contains(&x), "at least 0 and below 1, such as 0.1 or 10%");
+const INSIDE_ONE: Kind = real(|x| x > 0.0 && x < 1.0, "above 0 and below 1; write a percentage with %");
+const SPREAD: Kind = real(|x| (1.0..=1e6).contains(&x), "between 1 and 1e6");
+const CORRELATION: Kind = real(|x| (-1.0..=1.0).contains(&x), "between -1 and 1");
+const SPELL_ROUNDS: Kind = real(|x| (1.0..=1e6).contains(&x), "between 1 and 1e6 rounds");
+const SPELL_MS: Kind = real(|x| (1.0..=1e9).contains(&x), "between 1 and 1e9 ms");
+const ROUNDS: Kind = Kind::Count(1, limits::ROUNDS);
+const DISTRIBUTION: Kind = Kind::Choice(Distribution::NAMES);
+
+const NEEDS_A_MEAN: &str = "it needs timeouts to be drawn, and no mean_ms column in the roster";
+const ROSTER_HAS_ROLES: &str = "the roster's role column stands in for it";
+
+/// Makes the enum and its table of declarations from one list. A key's comment is its help.
+macro_rules! keys {
+    ($($(#[doc = $help:literal])+ $key:ident: $declaration:expr;)*) => {
+        /// A study key. Whether one applies depends only on those before it.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Key { $($(#[doc = $help])+ $key),* }
+
+        impl Key {
+            /// In the order of columns.
+            pub const ALL: &[Self] = &[$(Self::$key),*];
+        }
+
+        static DECLARATIONS: &[Declaration] = &[$($declaration),*];
+        static HELP: &[&str] = &[$(concat!($($help),+)),*];
+    };
+}
+
+keys! {
+    /// The study's name; by default the file's stem, or `run`
+    Name: setting("name", Kind::Text);
+    /// Seed of every random stream
+    Seed: setting("seed", Kind::Count(0, i64::MAX as u64)).default("1");
+    /// Trials per scenario; with precision, their cap
+    Trials: setting("trials", Kind::Count(1, limits::TRIALS)).default("100000");
+    /// Level of every interval
+    Confidence: setting("confidence", INSIDE_ONE).default("95%");
+    /// End a scenario once its interval's half-width is within this share of the mean
+    Precision: setting("precision", INSIDE_ONE);
+    /// The metric that precision watches
+    PrecisionOf: setting("precision_of", Kind::Choice(Metric::NAMES)).default("mse");
+    /// What simulates the trials; auto takes the faster kernel wherever it is exact
+    Engine: setting("engine", Kind::Choice(&["auto", "kernel", "reference"])).default("auto");
+
+    /// A Besu or GoQuorum genesis: protocol, validators, block period and timeout
+    Genesis: key("genesis", Size, Kind::File(FileKind::Genesis), Builder::take_genesis);
+    /// A CSV file with a row per node (name, mean_ms, sigma_ratio, stake, region, role), or CometBFT's validators
+    Roster: key("roster", Size, Kind::File(FileKind::Roster), Builder::take_roster);
+    /// Nodes in the network
+    Nodes: key("nodes", Size, Kind::Count(1, limits::NODES), |to, value| to.set_nodes(value.count()))
+        .default("10")
+        .default_from(|so_far| so_far.validators_in_genesis().map(Value::Count))
+        .forced_by(|so_far| Some(Value::Count(so_far.roster()?.names.len() as u64)), "a roster sets it");
+    /// Rounds per trial, for each node; stands in for rounds
+    RoundsPerNode: key("rounds_per_node", Size, ROUNDS, |to, value| to.rounds_per_node = Some(value.count()));
+    /// Rounds per trial
+    Rounds: key("rounds", Size, ROUNDS, |to, value| to.rounds = value.count())
+        .default("200")
+        .forced_by(|so_far| Some(Value::Count(so_far.rounds_per_node? * so_far.nodes())), "rounds_per_node stands in for it");
+
+    /// The consensus protocol; under one, a round is a block
+    Protocol: key("protocol", Consensus, Kind::Protocol, Builder::set_protocol)
+        .default("none")
+        .default_from(|so_far| Some(Value::Text(so_far.genesis()?.protocol.into())));
+    /// The first view's timeout in ms, by default the protocol's own; under clique, the unit of the out-of-turn wait
+    ViewTimeoutMs: key("view_timeout_ms", Consensus, POSITIVE_MS, |to, value| to.consensus().view_timeout_ms = value.real())
+        .default_from(|so_far| so_far.genesis()?.view_timeout_ms.filter(|_| so_far.has_views()).map(Value::Real))
+        .only_with_blocks();
+    /// Least time between blocks in ms; under tendermint, timeout_commit
+    BlockPeriodMs: key("block_period_ms", Consensus, TIME_MS, |to, value| to.consensus().block_period_ms = value.real())
+        .default("0")
+        .default_from(|so_far| Some(Value::Real(so_far.genesis()?.block_period_ms)))
+        .only_with_blocks();
+    /// Time to build a block, and again to check it, in ms
+    ProcessingMs: key("processing_ms", Consensus, TIME_MS, |to, value| to.consensus().processing_ms = value.real())
+        .default("0")
+        .only_with_blocks();
+    /// Views in one round after which the rest of the trial stalls
+    MaxViews: key("max_views", Consensus, Kind::Count(1, 100), |to, value| to.consensus().max_views = value.count() as u32)
+        .default("20")
+        .only_under_a_protocol();
+
+    /// The rule that chooses the leader; under a protocol, native by default
+    Selection: key("selection", Election, Kind::Rule, Builder::set_rule)
+        .default("min")
+        .default_from(|so_far| so_far.protocol().map(|_| Value::Text("native".into())))
+        .forced_by(
+            |so_far| (!so_far.protocol()?.has_views()).then(|| Value::Text("native".into())),
+            "clique and raft have their own rule",
+        );
+    /// Candidates in a ballot: a count, or a share of the nodes
+    Pool: key("pool", Election, Kind::Nodes(1), |to, value| to.scenario.election.pool = value.count() as usize)
+        .default("20%")
+        .only_if(|so_far| so_far.rule_uses("pool"), "it needs a selection with candidates: quorum, plurality or runoff");
+    /// Share of all votes that a winner needs
+    Quorum: key("quorum", Election, Kind::Majority, Builder::set_quorum)
+        .default("2/3")
+        .only_if(|so_far| so_far.rule_uses("quorum"), "it needs selection quorum or runoff");
+    /// Ballots after which a round stalls
+    MaxBallots: key("max_ballots", Election, ROUNDS, |to, value| to.scenario.election.max_ballots = value.count() as u32)
+        .default("10000")
+        .only_if(Builder::repeats_ballots, "min and plurality hold one ballot");
+    /// After a failed ballot: draw new timeouts, or vote again on the same pool
+    Retry: key("retry", Election, Kind::Choice(&["redraw", "revote"]), |to, value| {
+            to.scenario.election.retry = Some([Retry::Redraw, Retry::Revote][value.place()])
+        })
+        .default("redraw")
+        .only_if(|so_far| so_far.rule_uses("retry"), "it needs selection quorum");
+
+    /// Law of the timeouts
+    Distribution: key("distribution", Timeouts, DISTRIBUTION, |to, value| to.draw_timeouts(Distribution::ALL[value.place()]))
+        .default("uniform")
+        .only_if(
+            |so_far| so_far.basis() != Basis::Protocol || so_far.protocol_uses("distribution"),
+            "a protocol's own rotation draws no timeouts; choose a selection, or see the link keys",
+        );
+    /// Measured timeouts: a column of ms, or the output of ping
+    Samples: key("samples", Timeouts, Kind::File(FileKind::Samples), |to, value| to.timeouts().samples = Builder::samples(value))
+        .only_if(|so_far| so_far.distribution() == Some(Distribution::Empirical), "it needs distribution empirical");
+    /// Mean timeout, in ms
+    MeanMs: key("mean_ms", Timeouts, POSITIVE_MS, |to, value| to.timeouts().mean_ms = PerNode::Same(value.real()))
+        .default("50")
+        .default_from(|so_far| Some(Value::Real(so_far.scenario.timeouts.as_ref()?.samples.as_ref()?.mean)))
+        .only_if(Builder::needs_a_mean, NEEDS_A_MEAN);
+    /// Sigma over the mean; uniform timeouts span two sigmas either side
+    SigmaRatio: key("sigma_ratio", Timeouts, SIGMA_RATIO, |to, value| to.timeouts().sigma_ratio = PerNode::Same(value.real()))
+        .default("0.25")
+        .only_if(Builder::needs_a_sigma, "it needs a uniform, normal or lognormal distribution, and no such column in the roster");
+    /// Weibull shape
+    Shape: key("shape", Timeouts, SHAPE, |to, value| to.timeouts().shape = value.real())
+        .default("0.5")
+        .only_if(|so_far| so_far.distribution() == Some(Distribution::Weibull), "it needs distribution weibull");
+    /// The slowest node's mean timeout over the fastest's
+    Spread: key("spread", Timeouts, SPREAD, |to, value| to.timeouts().spread = value.real())
+        .default("1")
+        .only_if(Builder::needs_a_mean, NEEDS_A_MEAN);
+    /// Timeouts round up to whole ticks of this many ms
+    TickMs: key("tick_ms", Timeouts, TIME_MS, |to, value| to.timeouts().tick_ms = value.real())
+        .default("0")
+        .only_if(|so_far| so_far.distribution().is_some(), "it needs timeouts");
+
+    /// Correlation of a node's normal scores from round to round
+    Correlation: key("correlation", Memory, CORRELATION, |to, value| to.scenario.memory.correlation = value.real())
+        .default("0")
+        .only_if(
+            |so_far| so_far.basis() != Basis::Protocol && so_far.distribution() != Some(Distribution::Constant),
+            "it needs a selection whose timeouts are not constant",
+        );
+    /// Weight of the past in the score on which nodes are ranked
+    Smoothing: key("smoothing", Memory, BELOW_ONE, |to, value| to.scenario.memory.smoothing = value.real())
+        .default("0")
+        .only_if(|so_far| so_far.rule_uses("smoothing"), "it needs a selection that ranks timeouts: min, quorum, plurality or runoff");
+    /// Leaders of this many past rounds vote but do not stand
+    Cooldown: key("cooldown", Memory, Kind::Count(0, limits::ROUNDS), |to, value| to.scenario.memory.cooldown = value.count() as u32)
+        .default("0")
+        .only_if(|so_far| so_far.rule_uses("cooldown"), "round-robin and priority keep a fixed order");
+
+    /// Nodes that never stand or vote: a count, a share, or names joined with +
+    Crashed: key("crashed", Faults, Kind::Members, |to, value| to.crashed = value.clone())
+        .default("0")
+        .forced_by(|so_far| so_far.count_in_roster(Role::Crashed), ROSTER_HAS_ROLES);
+    /// Nodes that cheat: a count, a share, or names joined with +
+    Byzantine: key("byzantine", Faults, Kind::Members, |to, value| to.byzantine = value.clone())
+        .default("0")
+        .forced_by(|so_far| so_far.count_in_roster(Role::Byzantine), ROSTER_HAS_ROLES);
+    /// How they cheat: rush, bloc, and under a protocol silent or equivocate; join them with +
+    Attack: key("attack", Faults, Kind::Choice(ATTACKS), Builder::set_attack)
+        .default("rush")
+        .only_if(|so_far| so_far.byzantine.count() > 0, "it needs byzantine nodes");
+    /// Share of the time for which each node is down
+    Outage: key("outage", Faults, BELOW_ONE, |to, value| to.outage = value.real())
+        .default("0");
+    /// Mean length of an outage, in rounds
+    OutageRounds: key("outage_rounds", Faults, SPELL_ROUNDS, |to, value| {
+            to.scenario.faults.outage = Some(Outage { share: to.outage, mean_rounds: value.real() })
+        })
+        .default("10")
+        .only_if(|so_far| so_far.outage > 0.0 && so_far.protocol().is_none(), "it needs an outage above 0 and no protocol");
+    /// Mean length of an outage under a protocol, in ms
+    OutageMs: key("outage_ms", Faults, SPELL_MS, |to, value| {
+            to.consensus().disruptions.outage = Some(TimedOutage { share: to.outage, mean_ms: value.real() })
+        })
+        .default("10000")
+        .only_if(|so_far| so_far.outage > 0.0 && so_far.protocol().is_some(), "it needs an outage above 0 and a protocol");
+    /// For this many ms at the start, the two halves of the network hear nothing from each other
+    PartitionMs: key("partition_ms", Faults, TIME_MS, |to, value| to.consensus().disruptions.partition_ms = value.real())
+        .default("0")
+        .only_under_a_protocol();
+
+    /// Round-trip times between regions, in ms; halved
+    RttMatrix: key("rtt_matrix", Links, Kind::File(FileKind::Matrix), |to, value| to.take_matrix(value, 0.5))
+        .only_under_a_protocol();
+    /// One-way delays between regions, in ms
+    DelayMatrix: key("delay_matrix", Links, Kind::File(FileKind::Matrix), |to, value| to.take_matrix(value, 1.0))
+        .only_under_a_protocol();
+    /// Law of a message's delay
+    LinkDistribution: key("link_distribution", Links, DISTRIBUTION, |to, value| to.links().distribution = Distribution::ALL[value.place()])
+        .default("lognormal")
+        .only_under_a_protocol();
+    /// Measured delays: a column of ms, or the output of ping
+    LinkSamples: key("link_samples", Links, Kind::File(FileKind::Samples), |to, value| to.links().samples = Builder::samples(value))
+        .only_if(
+            |so_far| so_far.link_distribution() == Some(Distribution::Empirical),
+            "it needs a protocol and link_distribution empirical",
+        );
+    /// Mean one-way delay, in ms
+    LinkMeanMs: key("link_mean_ms", Links, POSITIVE_MS, |to, value| to.links().means = LinkMeans::Common(value.real()))
+        .default("50")
+        .default_from(|so_far| Some(Value::Real(so_far.scenario.consensus.as_ref()?.links.samples.as_ref()?.mean)))
+        .only_if(|so_far| so_far.protocol().is_some() && so_far.matrices.is_empty(), "it needs a protocol and no matrix");
+    /// Sigma of a delay over its mean
+    LinkSigmaRatio: key("link_sigma_ratio", Links, SIGMA_RATIO, |to, value| to.links().sigma_ratio = value.real())
+        .default("0.25")
+        .only_if(
+            |so_far| so_far.link_distribution().is_some_and(Distribution::has_sigma),
+            "it needs a protocol and a uniform, normal or lognormal link_distribution",
+        );
+    /// Weibull shape of a delay
+    LinkShape: key("link_shape", Links, SHAPE, |to, value| to.links().shape = value.real())
+        .default("0.5")
+        .only_if(
+            |so_far| so_far.link_distribution() == Some(Distribution::Weibull),
+            "it needs a protocol and link_distribution weibull",
+        );
+    /// Chance that a message is lost
+    Loss: key("loss", Links, BELOW_ONE, |to, value| to.consensus().disruptions.loss = value.real())
+        .default("0")
+        .only_under_a_protocol();
+}
+
+impl Key {
+    pub(crate) fn declaration(self) -> &'static Declaration {
+        &DECLARATIONS[self as usize]
+    }
+
+    /// The key of this name, in any letter case and with `-` or `_`.
+    pub fn named(name: &str) -> Result<Self, Invalid> {
+        spelling::choose("key", name, Self::ALL.iter().map(|key| (key.name(), *key)))
+    }
+
+    /// The keys that make up a scenario, in the order of columns.
+    pub fn of_scenarios() -> impl Iterator<Item = Self> + Clone {
+        Self::ALL.iter().copied().filter(|key| key.topic() != Topic::Study)
+    }
+
+    /// As in study files and tables. A flag has `-` for `_`.
+    pub fn name(self) -> &'static str {
+        self.declaration().name
+    }
+
+    /// The heading under which it is listed.
+    pub fn topic(self) -> Topic {
+        self.declaration().topic
+    }
+
+    /// What values it takes.
+    pub fn kind(self) -> Kind {
+        self.declaration().kind
+    }
+
+    /// What it means, in a line.
+    pub fn help(self) -> &'static str {
+        HELP[self as usize].trim_start()
+    }
+
+    /// Its default as a flag would give it, unless a file or a protocol calls for another. Empty if it has none.
+    pub fn default_text(self) -> &'static str {
+        self.declaration().default
+    }
+
+    /// The same as a value.
+    pub fn default_value(self) -> &'static Value {
+        static DEFAULTS: LazyLock<Vec<Value>> = LazyLock::new(|| read_each(|declaration| declaration.default));
+        &DEFAULTS[self as usize]
+    }
+
+    /// The default that it was released with.
+    pub(crate) fn first_default(self) -> &'static Value {
+        static DEFAULTS: LazyLock<Vec<Value>> = LazyLock::new(|| read_each(|declaration| declaration.first_default));
+        &DEFAULTS[self as usize]
+    }
+}
+
+/// By key: the value of some text in its declaration, or null if that is empty.
+fn read_each(text_of: fn(&Declaration) -> &str) -> Vec<Value> {
+    let read = |declaration: &Declaration| declaration.kind.parse(text_of(declaration)).ok()?.pop();
+    DECLARATIONS.iter().map(|declaration| read(declaration).unwrap_or_default()).collect()
+}
+
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name())
+    }
+}
