@@ -7,6 +7,7 @@ mod compare;
 mod detail;
 pub mod digits;
 mod figures;
+mod heading;
 mod levels;
 mod page;
 mod paper;

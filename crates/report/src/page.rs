@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use crate::cautions::cautions;
 use crate::digits::percent;
 use crate::figures::{Figure, figures};
+use crate::heading::title;
 use crate::levels::Levels;
 use crate::summary::{self, SCREEN};
 use crate::table::{Cell, Table};
@@ -96,7 +97,7 @@ fn page(
     sentences.extend(agreement(view));
     let mut tables = Vec::new();
     if view.rows.len() <= SCREEN {
-        tables.push(Table { title: summary::title(results, view), ..summary::overview(view) });
+        tables.push(Table { title: title(results, view), ..summary::overview(view) });
     }
     // With one axis, a level is a scenario.
     if view.rows.len() > SCREEN || view.axes.len() > 1 {
@@ -123,7 +124,7 @@ fn page(
             }
             body {
                 h1 { (results.study.name) }
-                p.lead { (summary::title(results, view)) "." }
+                p.lead { (title(results, view)) "." }
                 h2 { "Findings" }
                 ul { @for sentence in &sentences { li { (sentence) } } }
                 @for table in &tables { (table.html()) }

@@ -14,8 +14,8 @@ use crate::balance::Balance;
 use crate::cautions::{ballot_chance, cautions};
 use crate::detail::{self, Sink};
 use crate::digits::{percent, significant};
+use crate::heading::{heading, title};
 use crate::levels::{cells_by_level, gaps, with_values};
-use crate::summary;
 use crate::table::{Cell, Format, Table};
 use crate::view::{Group, View, label};
 
@@ -66,8 +66,8 @@ pub fn show_in_parts(results: &Results, query: &Query, format: Format, sink: Sin
     };
     let mut notes = cautions(results, &view, 3);
     let title = match stored {
-        StoredTable::Summary => summary::title(results, &view),
-        _ => format!("{}. {}", summary::heading(results, &view), detail::meaning(stored, metrics[0])),
+        StoredTable::Summary => title(results, &view),
+        _ => format!("{}. {}", heading(results, &view), detail::meaning(stored, metrics[0])),
     };
     // A format for programs has no title.
     if stored == StoredTable::Histograms && format.is_data() {

@@ -1,10 +1,9 @@
 //! A run on one screen.
 
 use hustings_store::Results;
-use hustings_text::number::{counted, grouped};
 
 use crate::cautions::cautions;
-use crate::digits::percent;
+use crate::heading::title;
 use crate::levels::Levels;
 use crate::show::{by_metric, by_scenario};
 use crate::table::Table;
@@ -14,23 +13,6 @@ use crate::view::View;
 
 /// The rows that fit a screen beside a title and notes.
 pub const SCREEN: usize = 24;
-
-/// The run's name and size.
-pub fn heading(results: &Results, view: &View) -> String {
-    let least = view.rows.iter().map(|row| row.trials).min().unwrap_or(0);
-    let most = view.rows.iter().map(|row| row.trials).max().unwrap_or(0);
-    let trials = if least == most {
-        counted(most, "trial")
-    } else {
-        format!("{} to {}", grouped(least), counted(most, "trial"))
-    };
-    let partial = if results.partial { " (partial)" } else { "" };
-    format!("{}{partial}: {} × {trials}", results.study.name, counted(view.rows.len() as u64, "scenario"))
-}
-
-pub fn title(results: &Results, view: &View) -> String {
-    format!("{}. Means, with their {} intervals", heading(results, view), percent(view.confidence, 4))
-}
 
 /// A row per metric, per scenario or per level of each axis: the most that fits.
 pub fn overview(view: &View) -> Table {

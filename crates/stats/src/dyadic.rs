@@ -98,7 +98,7 @@ impl Sums {
             for &value in values {
                 if let Some(sums) = by_exponent.get_mut(exponent_of(value).wrapping_sub(lowest)) {
                     let leading_one = u64::from(exponent_of(value) > 0) << FRACTION_BITS;
-                    let digits = u128::from(leading_one | value.to_bits() % (1 << FRACTION_BITS));
+                    let digits = u128::from(leading_one | (value.to_bits() % (1 << FRACTION_BITS)));
                     sums.sum += digits;
                     sums.squares += digits * digits;
                 }

@@ -64,7 +64,7 @@ pub fn forecast(forecast: &Forecast, options: &Options, format: Format) -> Table
         [Cell::text(plan.engines[case].name()), Cell::Count(trials), Cell::digits(Some(seconds), 2)]
     });
     let threads = options.thread_count();
-    let time = HumanDuration(Duration::from_secs_f64(forecast.seconds_on(threads).min(LONGEST_SECONDS).max(1.0)));
+    let time = HumanDuration(Duration::from_secs_f64(forecast.seconds_on(threads).clamp(1.0, LONGEST_SECONDS)));
     table.notes.push(format!(
         "{}: {}, {}{}. Estimated time: about {time} on {}. Estimated disk: {} in {}.",
         plan.study.name,
