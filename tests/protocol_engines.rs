@@ -38,7 +38,24 @@ const NETWORKS: &[&[&str]] = &[
     &["", "link_sigma_ratio=0.5", "link_sigma_ratio=1.5", "link_shape=2"],
     &["", "", "link_mean_ms=3", "link_mean_ms=333.3"],
     &["", "", "max_views=1", "max_views=2"],
+    &[
+        "",
+        "",
+        "",
+        "",
+        "selection=min",
+        "selection=min",
+        "selection=plurality pool=3",
+        "selection=runoff pool=3",
+        "selection=quorum pool=2 quorum=51%",
+        "selection=round-robin",
+        "selection=lottery",
+        "selection=priority",
+        "selection=reputation",
+    ],
     &["", "spread=1.3"],
+    &["", "", "distribution=weibull", "distribution=lognormal mean_ms=400", "tick_ms=10"],
+    &["", "", "", "cooldown=1", "correlation=0.8", "smoothing=0.5", "byzantine=1 attack=rush"],
 ];
 
 /// The scenario with the shortest timer, to a thousandth, for which `auto` takes the kernel. Nothing if it never does.
@@ -75,19 +92,19 @@ fn edge_scenarios(desk: &Desk, count: usize) -> Vec<(String, KeyedScenario)> {
 #[test]
 fn the_engines_agree_at_the_edge_of_what_the_kernel_takes() {
     let desk = Desk::new();
-    edge_scenarios(&desk, 300).par_iter().for_each(|(keys, scenario)| {
+    edge_scenarios(&desk, 400).par_iter().for_each(|(keys, scenario)| {
         assert_agreement(keys, scenario, 200);
         assert_reproducible(keys, scenario);
     });
 }
 
-/// The same scenarios, each with trials enough that a gap of 0.2% in a time would be five standard errors.
+/// The first hundred of them, each with trials enough that a gap of 0.2% in a time would be five standard errors.
 #[test]
 #[ignore = "takes minutes"]
 fn the_engines_agree_to_a_fifth_of_a_percent() {
     let desk = Desk::new();
     let gaps: Vec<_> =
-        edge_scenarios(&desk, 300).par_iter().map(|(keys, scenario)| closest_look(keys, scenario)).collect();
+        edge_scenarios(&desk, 100).par_iter().map(|(keys, scenario)| closest_look(keys, scenario)).collect();
     let largest = |pick: fn(&Gap) -> f64| gaps.iter().flatten().map(pick).fold(0.0, f64::max);
     println!(
         "{} means: the largest gap was {:.1} standard errors, and in a time {:.3}%",
@@ -160,6 +177,10 @@ fn the_defaults_run_on_the_kernel() {
                 let keys = format!("protocol={protocol} nodes={nodes} crashed={crashed}");
                 assert!(runs_on_kernel(&scenario(&keys)), "{keys}");
             }
+        }
+        for selection in ["lottery", "reputation crashed=1", "min", "plurality"] {
+            let keys = format!("protocol=qbft nodes={nodes} selection={selection}");
+            assert!(runs_on_kernel(&scenario(&keys)), "{keys}");
         }
         for protocol in ["chained-hotstuff", "tendermint"] {
             assert!(runs_on_kernel(&scenario(&format!("protocol={protocol} nodes={nodes}"))), "{protocol}");

@@ -78,10 +78,7 @@ pub fn obstacle(scenario: &Scenario) -> Option<&'static str> {
     if silent || equivocate {
         return Some("Byzantine proposers need the messages themselves");
     }
-    if let Some(consensus) = consensus {
-        return obstacle_under_protocol(scenario, consensus);
-    }
-    if Vote::of(rule).is_none() && Pick::of(rule).is_none() {
+    if Vote::of(rule).is_none() && Pick::of(rule).is_none() && rule.basis != Basis::Protocol {
         return Some("the rule is written for the reference engine");
     }
     let counts_stake = election.has_votes() && !is_anonymous(scenario) && !scenario.has_equal_stakes();
@@ -91,7 +88,7 @@ pub fn obstacle(scenario: &Scenario) -> Option<&'static str> {
     if smoothing > 0.9999 || (smoothing > 0.0 && has_coarse_timeouts(scenario)) {
         return Some("smoothed scores this close together need more than 32 bits");
     }
-    None
+    obstacle_under_protocol(scenario, consensus.as_ref()?)
 }
 
 /// The largest stake that divides every node's: one vote.
@@ -131,8 +128,8 @@ fn obstacle_under_protocol(scenario: &Scenario, consensus: &Consensus) -> Option
     if has_crashes && matches!(known, Protocol::Tendermint | Protocol::ChainedHotstuff) {
         return Some("this protocol's way past a crashed leader depends on the order of messages");
     }
-    if scenario.election.rule.basis != Basis::Protocol {
-        return Some("only a protocol's own rotation runs on the kernel");
+    if scenario.election.pool > 1 && scenario.memory.smoothing > 0.0 {
+        return Some("the slowest in a pool of smoothed scores is not an order statistic");
     }
     if disruptions.any() {
         return Some("loss, outages and partitions make nodes catch up, which needs their messages");
@@ -141,21 +138,27 @@ fn obstacle_under_protocol(scenario: &Scenario, consensus: &Consensus) -> Option
         return Some("a quorum of unequal stakes is not an order statistic");
     }
     let network = Network::of(scenario);
-    if !timers_hold(consensus, &network) {
-        return Some("a timer could run out while messages of a live leader's view are still on their way");
+    if !timers_hold(scenario, consensus, &network) {
+        return Some("a timer could run out in a live leader's view, before its election or its messages are over");
     }
+    let has_few_timeouts = scenario.tick_ms() > 0.0 || network.laws.iter().any(repeats_values);
     let ties_matter = match known {
-        Protocol::Raft => scenario.tick_ms() > 0.0 || network.laws.iter().any(repeats_values),
+        Protocol::Raft => has_few_timeouts,
         // A proposal races the one before it.
         Protocol::ChainedHotstuff => delays_tie(consensus, &network),
         Protocol::Tendermint => false,
         // After a crash, messages race the timers.
         Protocol::Qbft | Protocol::Ibft2 | Protocol::Pbft | Protocol::Hotstuff => {
-            delays_tie(consensus, &network) && (has_crashes || timestamps_race(consensus, &network))
+            delays_tie(consensus, &network) && (has_crashes || timestamps_race(scenario, consensus, &network))
         }
     };
+    // A timestamp is rounded to the nearest second, and a timeout may end just halfway.
+    let timeouts_end_halfway = scenario.election.rule.basis == Basis::Timeouts
+        && counts_seconds(consensus.block_period_ms)
+        && has_few_timeouts;
     // Rounding would settle a tie, differently in each engine.
-    ties_matter.then_some("events that fall at the same moment need the messages to order them")
+    (ties_matter || timeouts_end_halfway)
+        .then_some("events that fall at the same moment need the messages to order them")
 }
 
 /// Whether two times that are sums of delays can be equal.
@@ -168,9 +171,9 @@ fn delays_tie(consensus: &Consensus, network: &Network) -> bool {
 }
 
 /// Whether a timestamp races the next whole second. It does not if every block waits for its period.
-fn timestamps_race(consensus: &Consensus, network: &Network) -> bool {
+fn timestamps_race(scenario: &Scenario, consensus: &Consensus, network: &Network) -> bool {
     let time_for_messages_ms = consensus.block_period_ms - 2.0 * consensus.processing_ms;
-    counts_seconds(consensus.block_period_ms) && !view_fits_in(time_for_messages_ms, consensus, network)
+    counts_seconds(consensus.block_period_ms) && !view_fits_in(time_for_messages_ms, scenario, consensus, network)
 }
 
 /// Whether the law has few values: measured ones, or a deviation of fewer than a thousand steps of a 32-bit float.

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 /// A block records at most this many of the failed proposers before it.
-const FAILURES_PER_BLOCK: usize = 10;
+pub const FAILURES_PER_BLOCK: usize = 10;
 
 /// The weights, and the windows from which they come.
 #[derive(Debug, Clone, Copy)]
@@ -31,7 +31,7 @@ pub struct Settings {
 
 impl Settings {
     /// The defaults in Aptos's source, for so many nodes.
-    pub fn aptos(nodes: usize) -> Self {
+    pub const fn aptos(nodes: usize) -> Self {
         Self {
             active: 1000,
             inactive: 10,

@@ -67,16 +67,19 @@ impl Streams {
         Self([key as u64, (key >> 64) as u64])
     }
 
-    /// 128 bits for one trial: the `trial`th outputs of two SplitMix64 generators, so no two trials share them.
-    #[inline]
-    pub fn of_trial(self, trial: u64) -> [u64; 2] {
-        self.0.map(|key| {
-            let mut bits = key.wrapping_add(trial.wrapping_mul(0x9e37_79b9_7f4a_7c15));
-            bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-            bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-            bits ^ (bits >> 31)
-        })
+    /// 128 bits for the stream of this number: those outputs of two SplitMix64 generators, so no two streams share them.
+    #[inline(always)]
+    pub fn seed(self, stream: u64) -> [u64; 2] {
+        [split_mix(self.0[0], stream), split_mix(self.0[1], stream)]
     }
+}
+
+#[inline(always)]
+fn split_mix(key: u64, position: u64) -> u64 {
+    let mut bits = key.wrapping_add(position.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
 }
 
 /// The watcher asked for a stop. The results hold the first trials of the job, as far as they were finished.

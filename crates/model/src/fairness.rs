@@ -9,6 +9,8 @@ use crate::network::Network;
 
 /// Up to this many nodes, comparing all pairs in vectors beats sorting each trial.
 const PAIRWISE_NODES: usize = 40;
+/// Up to this many wins for any node, a pass in vectors for each number of wins beats sorting.
+const MOST_THRESHOLDS: usize = 500;
 
 /// A node that is not crashed.
 #[derive(Debug, Clone, Copy)]
@@ -17,7 +19,7 @@ struct LiveNode {
     stake: f64,
 }
 
-/// Some nodes with the same wins for their stake, taken together.
+/// One node, or several taken together.
 #[derive(Clone, Copy)]
 struct Group {
     wins: f64,
@@ -64,7 +66,10 @@ impl FairnessMeter {
                 squared_gaps_per_stake[trial] += gap * gap * per_stake;
             }
         }
-        let pair_gaps = if self.live.len() <= PAIRWISE_NODES {
+        let most_wins = most(wins);
+        let pair_gaps = if self.has_equal_stakes && most_wins as usize <= (2 * self.live.len()).min(MOST_THRESHOLDS) {
+            self.pair_gaps_by_thresholds(wins, most_wins)
+        } else if self.live.len() <= PAIRWISE_NODES {
             self.pair_gaps_directly(wins)
         } else {
             self.pair_gaps_by_sorting(wins)
@@ -97,11 +102,33 @@ impl FairnessMeter {
         sums
     }
 
+    /// The same sum among equal stakes. Two nodes differ by as many wins as there are thresholds that only one exceeds.
+    #[inline(always)]
+    fn pair_gaps_by_thresholds<const W: usize>(&self, wins: &[[u32; W]], most_wins: u32) -> [f64; W] {
+        let nodes = self.live.len() as f64;
+        let mut sums = [0.0; W];
+        for threshold in 0..most_wins as i32 {
+            let mut exceeding = [0; W];
+            for live in &self.live {
+                for trial in 0..W {
+                    exceeding[trial] += u32::from(wins[live.node][trial] as i32 > threshold);
+                }
+            }
+            for (sum, exceeding) in sums.iter_mut().zip(floats(&exceeding)) {
+                *sum += exceeding * (nodes - exceeding) * self.live[0].stake;
+            }
+        }
+        sums
+    }
+
     /// The same sum. In order of wins per stake, a node's gaps with all before it have one sign, and so add up at once.
     fn pair_gaps_by_sorting<const W: usize>(&self, wins: &[[u32; W]]) -> [f64; W] {
         let mut groups = Vec::new();
         std::array::from_fn(|trial| {
-            self.sort(|node| wins[node][trial], &mut groups);
+            groups.clear();
+            groups
+                .extend(self.live.iter().map(|live| Group { wins: wins[live.node][trial].into(), stake: live.stake }));
+            groups.sort_by_cached_key(|group| (group.wins / group.stake).to_bits());
             let mut sum = 0.0;
             let mut before = Group { wins: 0.0, stake: 0.0 };
             for group in &groups {
@@ -112,24 +139,12 @@ impl FairnessMeter {
             sum
         })
     }
+}
 
-    /// Fills `groups` with the live nodes, in rising order of wins per stake.
-    fn sort(&self, wins_of: impl Fn(usize) -> u32, groups: &mut Vec<Group>) {
-        groups.clear();
-        let most = self.live.iter().map(|live| wins_of(live.node) as usize).max().unwrap_or(0);
-        if self.has_equal_stakes && most <= 4 * self.live.len() {
-            // A counting sort, with a group for each number of wins.
-            groups.resize(most + 1, Group { wins: 0.0, stake: 0.0 });
-            for live in &self.live {
-                let wins = wins_of(live.node);
-                groups[wins as usize].wins += f64::from(wins);
-                groups[wins as usize].stake += live.stake;
-            }
-        } else {
-            groups.extend(self.live.iter().map(|live| Group { wins: wins_of(live.node).into(), stake: live.stake }));
-            groups.sort_by_cached_key(|group| (group.wins / group.stake).to_bits());
-        }
-    }
+/// The highest count of any node in any trial.
+#[inline(always)]
+fn most<const W: usize>(wins: &[[u32; W]]) -> u32 {
+    wins.as_flattened().iter().fold(0, |most, count| most.max(*count))
 }
 
 /// Counts stay below 2^31, and vector units convert signed numbers faster.

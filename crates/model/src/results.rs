@@ -47,6 +47,7 @@ pub struct TrialResults {
     is_measured: Vec<bool>,
     columns: Vec<Vec<f64>>,
     fairness: FairnessMeter,
+    live: Vec<usize>,
     byzantine: Vec<usize>,
     rounds: f64,
     /// What a stalled round counts as. It is NaN under a rule that holds no ballots, so that they are undefined.
@@ -71,6 +72,7 @@ impl TrialResults {
         self.columns.resize(Metric::ALL.len(), Vec::new());
         self.columns.iter_mut().for_each(Vec::clear);
         self.fairness = FairnessMeter::new(network);
+        self.live = network.live().collect();
         self.byzantine = network.with_role(Role::Byzantine).collect();
         self.rounds = f64::from(scenario.rounds);
         let holds_ballots = scenario.election.rule.basis != Basis::Protocol;
@@ -100,8 +102,8 @@ impl TrialResults {
     pub fn push<const W: usize>(&mut self, tally: &Tally<W>, wanted: Range<usize>) {
         self.trials += wanted.len();
         self.add_wins(tally.wins, &wanted);
-        let elected = floats(&sum_by_trial(tally.wins.iter()));
-        let byzantine_wins = floats(&sum_by_trial(self.byzantine.iter().map(|node| &tally.wins[*node])));
+        let elected = floats(&sum_by_trial(tally.wins, &self.live));
+        let byzantine_wins = floats(&sum_by_trial(tally.wins, &self.byzantine));
         let repeats = floats(&tally.repeats);
         let fairness = self.fairness.measure(tally.wins, &elected);
         let Self { rounds, max_ballots, has_protocol, .. } = *self;
@@ -183,11 +185,12 @@ impl TrialResults {
     }
 }
 
+/// The wins of these nodes together.
 #[inline(always)]
-fn sum_by_trial<'a, const W: usize>(rows: impl Iterator<Item = &'a [u32; W]>) -> [u32; W] {
+fn sum_by_trial<const W: usize>(wins: &[[u32; W]], nodes: &[usize]) -> [u32; W] {
     let mut sums = [0; W];
-    for row in rows {
-        for (sum, count) in sums.iter_mut().zip(row) {
+    for node in nodes {
+        for (sum, count) in sums.iter_mut().zip(&wins[*node]) {
             *sum += count;
         }
     }

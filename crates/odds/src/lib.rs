@@ -4,6 +4,7 @@
 //! nothing of the others.
 
 pub mod ballot;
+mod election_delay;
 mod hopeless;
 pub mod timing;
 mod waits;

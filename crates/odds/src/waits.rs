@@ -20,7 +20,7 @@ pub struct Wait {
 
 impl Wait {
     /// A bound on the chance that it is not over, at each time by which one message is late with the given chance.
-    fn tail(self, late_chances: &[f64]) -> Vec<f64> {
+    pub fn tail(self, late_chances: &[f64]) -> Vec<f64> {
         if self.recipients == 0 || self.spare >= self.messages {
             return vec![0.0; late_chances.len()];
         }

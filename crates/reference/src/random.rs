@@ -10,7 +10,7 @@ pub type Rng = rand_xoshiro::Xoshiro256PlusPlus;
 
 /// It takes 256 bits: those of the trial, and those of a trial that no run reaches.
 pub fn rng_of(streams: Streams, trial: u64) -> Rng {
-    let words = [streams.of_trial(trial), streams.of_trial(!trial)];
+    let words = [streams.seed(trial), streams.seed(!trial)];
     Rng::from_seed(std::array::from_fn(|byte| words.as_flattened()[byte / 8].to_le_bytes()[byte % 8]))
 }
 

@@ -28,20 +28,32 @@ struct Extent {
 
 impl Extent {
     fn of(values: &[f64]) -> Self {
-        // The bits of such floats are in the order of their values, with NaN after infinity, and compare faster.
-        let mut defined = 0;
-        let mut zeros = 0;
-        let mut least_less_one = u64::MAX;
-        let mut most = 0;
-        for bits in values.iter().map(|value| value.to_bits()) {
-            let is_defined = bits < f64::INFINITY.to_bits();
-            defined += u64::from(is_defined);
-            zeros += u64::from(bits == 0);
-            // Taking one off sends zero round to the top, out of the way.
-            least_less_one = least_less_one.min(bits.wrapping_sub(1));
-            most = most.max(if is_defined { bits } else { 0 });
+        // Each of these takes its own share of the values, so the loop becomes vector code. NaN fails every comparison.
+        const SHARES: usize = 4;
+        let mut defined = [0; SHARES];
+        let mut zeros = [0; SHARES];
+        let mut least = [f64::INFINITY; SHARES];
+        let mut most = [0.0; SHARES];
+        let (whole, rest) = values.as_chunks::<SHARES>();
+        let padded_rest = std::array::from_fn(|share| rest.get(share).copied().unwrap_or(f64::NAN));
+        for part in [whole, &[padded_rest]] {
+            for values in part {
+                for (share, &value) in values.iter().enumerate() {
+                    defined[share] += u64::from(value < f64::INFINITY);
+                    zeros[share] += u64::from(value == 0.0);
+                    let above_zero = if value > 0.0 { value } else { f64::INFINITY };
+                    least[share] = if above_zero < least[share] { above_zero } else { least[share] };
+                    let finite = if value < f64::INFINITY { value } else { 0.0 };
+                    most[share] = if finite > most[share] { finite } else { most[share] };
+                }
+            }
         }
-        Self { defined, zeros, least: f64::from_bits(least_less_one.wrapping_add(1)), most: f64::from_bits(most) }
+        Self {
+            defined: defined.iter().sum(),
+            zeros: zeros.iter().sum(),
+            least: least.into_iter().fold(f64::INFINITY, f64::min),
+            most: most.into_iter().fold(0.0, f64::max),
+        }
     }
 }
 

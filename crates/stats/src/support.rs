@@ -79,7 +79,7 @@ pub fn unseen_delay_ms(scenario: &Scenario, network: &Network) -> f64 {
     let Some(consensus) = &scenario.consensus else { return 0.0 };
     let is_sound = !scenario.is_disrupted() && scenario.election.rule.basis == Basis::Protocol;
     // Where any signer may stand in, no timer ends a view.
-    if is_sound && (consensus.protocol.can_fork() || timers_hold(consensus, network)) {
+    if is_sound && (consensus.protocol.can_fork() || timers_hold(scenario, consensus, network)) {
         return 0.0;
     }
     let timer_ms =
@@ -121,7 +121,7 @@ fn is_fixed(scenario: &Scenario, network: &Network, metric: Metric) -> bool {
         Metric::CommitMs | Metric::BlockMs | Metric::Messages => fixed_leaders,
         Metric::ForkRate => lone_node || !consensus.is_some_and(|consensus| consensus.protocol.can_fork()),
         Metric::SafetyViolations => !scenario.faults.attack.equivocate,
-        #[allow(unreachable_patterns)]
+        #[allow(unreachable_patterns, reason = "a new metric needs no change here")]
         _ => false,
     }
 }

@@ -7,12 +7,13 @@ use fearless_simd_macros::simd;
 use hustings_model::engine::{Reporter, Stopped};
 use hustings_model::trace::{Event, EventKind};
 use hustings_model::{ChainSums, Metric, TrialResults};
+use hustings_simd::lanes::{Floats, Ints, LANES, Mask, NOBODY, Sums, count, each_lane, floats, ints};
 
 use super::settings::Settings;
 use super::times::{NEVER, earliest};
 use super::transport::Transport;
-use crate::election::{BATCH, Counts, Held};
-use crate::lanes::{Floats, Ints, LANES, Mask, NOBODY, Sums, count, each_lane, floats, ints};
+use crate::batch::{BATCH, Batch};
+use crate::counts::Counts;
 
 /// One block in each lane.
 #[derive(Clone, Copy)]
@@ -24,6 +25,9 @@ pub struct Commit<S: Simd> {
     pub messages: Ints<S>,
     /// The timeout that the leader drew, if it drew one.
     pub timeout: Floats<S>,
+    /// The ballots that chose the leader, and how long its proposal waits for them.
+    pub ballots: Floats<S>,
+    pub election_ms: Floats<S>,
 }
 
 impl<S: Simd> Commit<S> {
@@ -37,6 +41,8 @@ impl<S: Simd> Commit<S> {
             time: floats(simd, NEVER),
             messages: ints(simd, 0),
             timeout: floats(simd, f32::NAN),
+            ballots: floats(simd, 0.0),
+            election_ms: floats(simd, 0.0),
         }
     }
 
@@ -81,22 +87,28 @@ pub struct Chain<'a, 'p, S: Simd> {
     pub timestamp: Floats<S>,
     /// When the next block's first proposal is due, from which its `commit_ms` runs.
     pub due: Floats<S>,
+    pub reporter: &'a mut Reporter<'p>,
     round: u32,
     rounds: u32,
-    reporter: &'a mut Reporter<'p>,
     /// The lanes whose trials are asked for.
     wanted: Range<usize>,
     traced_lane: Option<usize>,
     /// The simulated time at the traced lane's origin.
     origin_ms: f64,
     counts: Counts<S>,
-    uncounted: Vec<Held<S>>,
+    uncounted: Batch<S>,
     sums: BlockSums<S>,
 }
 
 impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
     #[inline(always)]
-    pub fn new(simd: S, settings: &Settings, traced_lane: Option<usize>, reporter: &'a mut Reporter<'p>) -> Self {
+    pub fn new(
+        simd: S,
+        settings: &Settings,
+        timeout_unit_ms: f64,
+        traced_lane: Option<usize>,
+        reporter: &'a mut Reporter<'p>,
+    ) -> Self {
         Self {
             running: Mask::splat(simd, true),
             committed: floats(simd, 0.0),
@@ -108,8 +120,8 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
             wanted: 0..0,
             traced_lane,
             origin_ms: 0.0,
-            counts: Counts::new(simd, settings.nodes),
-            uncounted: Vec::new(),
+            counts: Counts::new(simd, (0..settings.nodes).collect(), settings.nodes, timeout_unit_ms),
+            uncounted: Batch::new(simd),
             sums: BlockSums::new(simd),
         }
     }
@@ -186,9 +198,12 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
         self.sums.messages.add(running.select(block.messages.to_float(), zero));
         count(&mut self.sums.blocks, running);
         count(&mut self.sums.view_changes, running & block.views.simd_gt(1));
-        let leader = running.select(block.leader, ints(simd, NOBODY));
-        self.uncounted.push(Held { leader, timeout: block.timeout, ballots: zero });
-        if self.uncounted.len() == BATCH {
+        let place = self.uncounted.rounds;
+        self.uncounted.leaders[place] = running.select(block.leader, ints(simd, NOBODY));
+        self.uncounted.timeouts[place] = block.timeout;
+        self.uncounted.ballots[place] = block.ballots;
+        self.uncounted.rounds += 1;
+        if self.uncounted.rounds == BATCH {
             self.count_leaders(simd);
         }
         self.report(block, commit_ms.to_array().map(f64::from), block_ms.to_array().map(f64::from));
@@ -200,7 +215,7 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
     #[inline(always)]
     fn count_leaders(&mut self, simd: S) {
         self.counts.add(simd, &self.uncounted);
-        self.uncounted.clear();
+        self.uncounted.rounds = 0;
     }
 
     /// Tells the watcher of the block in each wanted lane.
@@ -252,7 +267,7 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
             messages: messages[lane] as u64,
             ..ChainSums::default()
         });
-        self.counts.push_to(simd, results, 1.0, Some(&chains), self.wanted.clone());
+        self.counts.push_to(simd, results, Some(&chains), self.wanted.clone());
         if let Some(lane) = self.traced_lane
             && chains[lane].blocks < self.rounds
         {

@@ -5,19 +5,20 @@ use std::collections::VecDeque;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use hustings_model::engine::Stopped;
+use hustings_simd::lanes::{Floats, Ints, Mask, count, floats, ints};
 
 use super::chain::{Chain, Commit};
+use super::leaders::Leaders;
 use super::settings::Settings;
 use super::times::Times;
 use super::transport::Transport;
-use crate::lanes::{Floats, Ints, Mask, count, floats, ints};
 
 /// A block is committed by the proposal this many views after its own.
 const PIPELINE: usize = 3;
 
 /// A block that is proposed and not yet committed.
 struct Pending<S: Simd> {
-    leader: Ints<S>,
+    block: Commit<S>,
     due: Floats<S>,
 }
 
@@ -26,6 +27,7 @@ pub fn run<S: Simd>(
     simd: S,
     settings: &Settings,
     transport: &mut Transport<S>,
+    leaders: &mut Leaders<S>,
     chain: &mut Chain<S>,
 ) -> Result<(), Stopped> {
     let mut accepted = transport.times(simd, 0.0);
@@ -33,38 +35,42 @@ pub fn run<S: Simd>(
     let mut pending = VecDeque::<Pending<S>>::new();
     let mut late_votes = LateVotes::default();
     let mut votes_skipped = ints(simd, 0);
-    let mut leader = ints(simd, 0);
+    let mut next_block = leaders.begin_block(settings, transport, chain.reporter)?;
     for view in 0..settings.rounds + PIPELINE as u32 {
+        let block = next_block;
+        let leader = block.leader;
         let mut due = chain.timestamp + settings.period_ms;
         if view > 0 {
             due = due.max(transport.collect(leader, &accepted, settings.quorum, &mut arrivals));
         }
-        chain.timestamp = settings.timestamp(chain.timestamp, due, Mask::splat(simd, true));
+        let begun = due + block.election_ms;
+        chain.timestamp = settings.timestamp(chain.timestamp, begun, Mask::splat(simd, true));
         chain.begin_view(view, leader, due, transport)?;
-        pending.push_back(Pending { leader, due });
+        pending.push_back(Pending { block, due });
 
         // The origin moves to the moment at which the proposal is sent.
-        let sent = due + settings.processing_ms;
+        let sent = begun + settings.processing_ms;
         chain.move_origin(sent);
-        for block in &mut pending {
-            block.due -= sent;
+        for waiting in &mut pending {
+            waiting.due -= sent;
         }
         transport.broadcast(leader, floats(simd, 0.0), &mut accepted);
         for (accepted, node) in accepted.iter_mut().zip(&transport.live) {
             *accepted = leader.simd_eq(*node).select(*accepted, *accepted + settings.processing_ms);
         }
         votes_skipped += late_votes.overtake(sent, &accepted);
-        leader = settings.next_node(leader);
+        leaders.end_block(leader, settings);
+        next_block = leaders.begin_block(settings, transport, chain.reporter)?;
         if view < settings.rounds {
-            late_votes.add(&accepted, leader, &transport.live);
+            late_votes.add(&accepted, next_block.leader, &transport.live);
         }
 
         if pending.len() > PIPELINE
             && let Some(oldest) = pending.pop_front()
         {
-            let mut block = Commit::led_by(oldest.leader);
+            let mut block = oldest.block;
             block.time = transport.quorum_of(simd, &accepted, settings.quorum);
-            block.messages = ints(simd, 2 * (settings.nodes as i32 - 1)) - votes_skipped;
+            block.messages += ints(simd, 2 * (settings.nodes as i32 - 1)) - votes_skipped;
             votes_skipped = ints(simd, 0);
             chain.due = oldest.due;
             chain.add(simd, &block)?;

@@ -5,12 +5,13 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use hustings_model::engine::Stopped;
+use hustings_simd::lanes::{Floats, count, floats};
 
 use super::chain::{Chain, Commit};
+use super::leaders::Leaders;
 use super::settings::Settings;
 use super::times::{Times, earliest, when};
 use super::transport::Transport;
-use crate::lanes::{Floats, count, floats, ints};
 
 const VOTING_PHASES: usize = 3;
 
@@ -33,13 +34,13 @@ pub fn run<S: Simd>(
     simd: S,
     settings: &Settings,
     transport: &mut Transport<S>,
+    leaders: &mut Leaders<S>,
     chain: &mut Chain<S>,
 ) -> Result<(), Stopped> {
     let [started, entered, accepted, first_heard, arrivals, votes] = [(); 6].map(|()| transport.times(simd, 0.0));
     let nodes = &mut Nodes { started, entered, accepted, first_heard, arrivals, votes };
-    let mut first_leader = ints(simd, 0);
     while chain.goes_on() {
-        let mut block = Commit::led_by(first_leader);
+        let mut block = leaders.begin_block(settings, transport, chain.reporter)?;
         let period_ends = chain.timestamp + settings.period_ms;
         let wait = period_ends.max(0.0);
         chain.due = chain.committed.max(period_ends);
@@ -47,15 +48,16 @@ pub fn run<S: Simd>(
         for (entered, started) in nodes.entered.iter_mut().zip(&nodes.started) {
             *entered = (*started - wait).max(0.0);
         }
-        pass_crashed_leaders(settings, transport, chain, nodes, &mut block)?;
-        let begun = gather_new_views(wait, settings, transport, nodes, &block);
+        pass_crashed_leaders(settings, transport, leaders, chain, nodes, &mut block)?;
+        let ready = gather_new_views(wait, settings, transport, nodes, &block);
         let is_first_view = block.views.simd_eq(1);
-        chain.due = is_first_view.select(begun, chain.due);
+        chain.due = is_first_view.select(ready, chain.due);
+        let begun = ready + block.election_ms;
         chain.timestamp = settings.timestamp(chain.timestamp, begun, is_first_view);
         decide(begun + settings.processing_ms, settings, transport, nodes, &mut block);
         chain.add(simd, &block)?;
         chain.move_origin_to_earliest(&mut nodes.started);
-        first_leader = settings.next_node(block.leader);
+        leaders.end_block(block.leader, settings);
     }
     Ok(())
 }
@@ -65,6 +67,7 @@ pub fn run<S: Simd>(
 fn pass_crashed_leaders<S: Simd>(
     settings: &Settings,
     transport: &Transport<S>,
+    leaders: &Leaders<S>,
     chain: &mut Chain<S>,
     nodes: &Nodes<S>,
     block: &mut Commit<S>,
@@ -79,7 +82,7 @@ fn pass_crashed_leaders<S: Simd>(
         block.count_messages(failing, transport.live.len());
         // With the origin moved on by the timer, the times at which nodes entered a view are its deadlines.
         chain.move_origin(failing.select(floats(simd, settings.timer_ms(view - 1)), floats(simd, 0.0)));
-        block.leader = failing.select(settings.next_node(block.leader), block.leader);
+        block.leader = failing.select(leaders.of_view(view, block.leader, settings), block.leader);
         count(&mut block.views, failing);
         chain.begin_view(view, block.leader, when(failing, earliest(&nodes.entered)), transport)?;
     }

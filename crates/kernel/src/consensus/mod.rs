@@ -4,6 +4,7 @@
 mod chain;
 mod chained_hotstuff;
 mod hotstuff;
+mod leaders;
 mod raft;
 mod settings;
 mod tendermint;
@@ -16,10 +17,10 @@ use hustings_model::engine::{Job, Reporter, Stopped};
 use hustings_model::{Consensus, TrialResults};
 
 use self::chain::Chain;
+use self::leaders::Leaders;
 use self::settings::Settings;
 use self::transport::Transport;
-use crate::lanes::{LANES, groups};
-use crate::random::Rng;
+use crate::group::{groups, traced_lane};
 use crate::scope::Protocol;
 
 #[inline(always)]
@@ -31,17 +32,21 @@ pub fn simulate<S: Simd>(
     reporter: &mut Reporter,
 ) -> Result<(), Stopped> {
     let settings = &Settings::new(consensus, job.scenario.nodes(), job.scenario.rounds);
-    let traced_lane = reporter.watcher.is_tracing().then_some(job.trials.start as usize % LANES);
-    let transport = &mut Transport::new(simd, job.network, &consensus.links);
-    let chain = &mut Chain::new(simd, settings, traced_lane, reporter);
-    for (first, lanes) in groups(&job.trials) {
-        transport.start(Rng::new(simd, job.streams, first));
-        chain.start(lanes);
+    let traced_lane = traced_lane(job, reporter);
+    let transport = &mut Transport::new(simd, job, &consensus.links);
+    let leaders = &mut Leaders::new(simd, job, transport, traced_lane);
+    let chain = &mut Chain::new(simd, settings, leaders.unit_ms(), traced_lane, reporter);
+    for group in groups(&job.trials) {
+        transport.start(simd, job.streams, group.first_trial);
+        leaders.start(simd, &mut transport.rng);
+        chain.start(group.wanted);
         match settings.protocol {
-            Protocol::Qbft | Protocol::Ibft2 | Protocol::Pbft => three_phase::run(simd, settings, transport, chain),
-            Protocol::Hotstuff => hotstuff::run(simd, settings, transport, chain),
-            Protocol::ChainedHotstuff => chained_hotstuff::run(simd, settings, transport, chain),
-            Protocol::Tendermint => tendermint::run(simd, job, settings, transport, chain),
+            Protocol::Qbft | Protocol::Ibft2 | Protocol::Pbft => {
+                three_phase::run(simd, settings, transport, leaders, chain)
+            }
+            Protocol::Hotstuff => hotstuff::run(simd, settings, transport, leaders, chain),
+            Protocol::ChainedHotstuff => chained_hotstuff::run(simd, settings, transport, leaders, chain),
+            Protocol::Tendermint => tendermint::run(simd, settings, transport, leaders, chain),
             Protocol::Raft => raft::run(simd, job, settings, transport, chain),
         }?;
         chain.push_to(simd, results);

@@ -6,13 +6,14 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use hustings_model::engine::{Job, Stopped};
+use hustings_simd::lanes::{Ints, Mask, NOBODY, count, floats, ints};
+use hustings_simd::sampler::{Draws, Sampler};
+use hustings_simd::table::look_up;
 
 use super::chain::{Chain, Commit};
 use super::settings::Settings;
 use super::times::{NEVER, Times, when};
 use super::transport::Transport;
-use crate::lanes::{Floats, Ints, Mask, NOBODY, count, floats, ints};
-use crate::sampler::{Sampler, specialise};
 
 /// Each live node's part in a term.
 struct Servers<S: Simd> {
@@ -39,9 +40,11 @@ pub fn run<S: Simd>(
     let [timeouts, deadlines, voted, support, arrivals] = [(); 5].map(|()| transport.times(simd, 0.0));
     let choices = vec![ints(simd, NOBODY); live];
     let servers = &mut Servers { timeouts, deadlines, voted, choices, support, arrivals };
-    let sampler = Sampler::new(&job.network.laws, 1.0, 0.0);
+    let laws: Vec<_> = job.network.live().map(|node| job.network.laws[node].clone()).collect();
+    let sampler = Sampler::new(&laws, 1.0, 0.0);
+    let mut variates = Draws::of_variate(simd, sampler.variate.clone(), live);
     let first_lost = transport.rng.below(ints(simd, live as i32));
-    let mut lost = Ints::from_fn(simd, |lane| transport.live[first_lost[lane] as usize]);
+    let mut lost = look_up(&transport.live, first_lost, NOBODY);
     while chain.goes_on() {
         let mut block = Commit::led_by(ints(simd, NOBODY));
         chain.move_origin(chain.committed);
@@ -51,7 +54,8 @@ pub fn run<S: Simd>(
             if !open.any_true() {
                 break;
             }
-            draw_timeouts(simd, &sampler, transport, &mut servers.timeouts);
+            servers.timeouts.copy_from_slice(variates.take(live, &mut transport.rng));
+            sampler.values_of_each(simd, &mut servers.timeouts);
             for (node, id) in transport.live.iter().enumerate() {
                 servers.deadlines[node] = when(open & lost.simd_ne(*id), servers.voted[node] + servers.timeouts[node]);
             }
@@ -76,17 +80,6 @@ pub fn run<S: Simd>(
         lost = block.leader;
     }
     Ok(())
-}
-
-#[simd]
-fn draw_timeouts<S: Simd>(_: S, sampler: &Sampler, transport: &mut Transport<S>, timeouts: &mut [Floats<S>]) {
-    let mut rng = transport.rng;
-    specialise!(sampler, variate => {
-        for (timeout, node) in timeouts.iter_mut().zip(&transport.live) {
-            *timeout = sampler.draw(variate, *node as usize, rng.next());
-        }
-    });
-    transport.rng = rng;
 }
 
 /// Lets each candidate of a term ask for votes, and fills in who voted for whom, and when.

@@ -1,10 +1,10 @@
 //! What the protocols' kernels read from a scenario.
 
 use fearless_simd::prelude::*;
-use hustings_model::Consensus;
 use hustings_model::protocol::counts_seconds;
+use hustings_model::{Consensus, Rotation};
+use hustings_simd::lanes::{Floats, Ints, Mask, floats};
 
-use crate::lanes::{Floats, Ints, Mask, floats};
 use crate::scope::Protocol;
 
 /// The scenario's keys, in the types that the kernel works with.
@@ -16,6 +16,8 @@ pub struct Settings<'a> {
     pub period_ms: f32,
     pub processing_ms: f32,
     pub max_views: u32,
+    /// Whether, under its own rotation, a leader stays until a view fails.
+    pub keeps_its_leader: bool,
     consensus: &'a Consensus,
 }
 
@@ -29,6 +31,7 @@ impl<'a> Settings<'a> {
             period_ms: consensus.block_period_ms as f32,
             processing_ms: consensus.processing_ms as f32,
             max_views: consensus.max_views,
+            keeps_its_leader: consensus.protocol.rotation() == Some(Rotation::SameLeader),
             consensus,
         }
     }

@@ -2,35 +2,34 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use hustings_leaders::Priorities;
-use hustings_model::engine::{Job, Stopped};
+use hustings_model::engine::Stopped;
+use hustings_simd::lanes::floats;
 
-use super::chain::{Chain, Commit};
+use super::chain::Chain;
+use super::leaders::Leaders;
 use super::settings::Settings;
 use super::transport::Transport;
-use crate::lanes::{floats, ints};
 
 #[simd]
 pub fn run<S: Simd>(
     simd: S,
-    job: &Job,
     settings: &Settings,
     transport: &mut Transport<S>,
+    leaders: &mut Leaders<S>,
     chain: &mut Chain<S>,
 ) -> Result<(), Stopped> {
     let [mut entered, mut prevoted, mut precommitted, mut heard] = [(); 4].map(|()| transport.times(simd, 0.0));
-    let mut priorities = Priorities::of(&job.scenario.validators);
     let nodes = settings.nodes;
     while chain.goes_on() {
-        let proposer = priorities.increment();
-        let mut block = Commit::led_by(ints(simd, proposer as i32));
+        let mut block = leaders.begin_block(settings, transport, chain.reporter)?;
         // Each node waits `timeout_commit` from its own commit, so the origin moves on and their times stay.
         chain.move_origin(floats(simd, settings.period_ms));
-        chain.due = entered[proposer];
+        chain.due = transport.time_of(block.leader, &entered);
         chain.begin_view(0, block.leader, chain.due, transport)?;
-        transport.broadcast(block.leader, chain.due + settings.processing_ms, &mut prevoted);
-        for node in (0..nodes).filter(|node| *node != proposer) {
-            prevoted[node] = prevoted[node].max(entered[node]) + settings.processing_ms;
+        transport.broadcast(block.leader, chain.due + block.election_ms + settings.processing_ms, &mut prevoted);
+        for node in 0..nodes {
+            let checked = prevoted[node].max(entered[node]) + settings.processing_ms;
+            prevoted[node] = block.leader.simd_eq(node as i32).select(prevoted[node], checked);
         }
         transport.exchange(simd, &prevoted, &prevoted, settings.quorum, &mut heard);
         for node in 0..nodes {

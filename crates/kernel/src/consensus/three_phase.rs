@@ -5,15 +5,15 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-
 use hustings_model::engine::Stopped;
 use hustings_model::protocol::tolerated;
+use hustings_simd::lanes::{Floats, Ints, Mask, count, floats};
 
 use super::chain::{Chain, Commit};
+use super::leaders::Leaders;
 use super::settings::Settings;
 use super::times::{NEVER, Times, earliest, when};
 use super::transport::Transport;
-use crate::lanes::{Floats, Ints, Mask, count, floats, ints};
 use crate::scope::Protocol;
 
 /// Each live node's times at one height.
@@ -33,24 +33,24 @@ pub fn run<S: Simd>(
     simd: S,
     settings: &Settings,
     transport: &mut Transport<S>,
+    leaders: &mut Leaders<S>,
     chain: &mut Chain<S>,
 ) -> Result<(), Stopped> {
     let [entered, proposed, accepted, voted, heard] = [(); 5].map(|()| transport.times(simd, 0.0));
     let nodes = &mut Nodes { entered, proposed, accepted, voted, heard };
     let mut view_change = ViewChange::new(simd, transport);
-    let mut first_leader = ints(simd, 0);
     while chain.goes_on() {
-        let mut block = Commit::led_by(first_leader);
-        let mut failing = transport.crashed(first_leader) & chain.running;
-        let mut begun = begin_height(first_leader, failing, settings, transport, chain, nodes);
-        chain.begin_view(0, first_leader, chain.due, transport)?;
+        let mut block = leaders.begin_block(settings, transport, chain.reporter)?;
+        let mut failing = transport.crashed(block.leader) & chain.running;
+        let mut begun = begin_height(&block, failing, settings, transport, chain, nodes);
+        chain.begin_view(0, block.leader, chain.due, transport)?;
         for view in 1..settings.max_views {
             if !failing.any_true() {
                 break;
             }
             // With the origin moved on by the timer, the times at which nodes entered a view are its deadlines.
             chain.move_origin(failing.select(floats(simd, settings.timer_ms(view - 1)), floats(simd, 0.0)));
-            block.leader = failing.select(settings.next_node(block.leader), block.leader);
+            block.leader = failing.select(leaders.of_view(view, block.leader, settings), block.leader);
             count(&mut block.views, failing);
             chain.begin_view(view, block.leader, when(failing, earliest(&nodes.entered)), transport)?;
             let ready = view_change.hold(failing, settings, transport, nodes, &mut block);
@@ -61,9 +61,7 @@ pub fn run<S: Simd>(
         three_phases(settings, transport, nodes, &mut block);
         chain.add(simd, &block)?;
         chain.move_origin_to_earliest(&mut nodes.entered);
-        // PBFT's primary stays until a view fails.
-        first_leader =
-            if settings.protocol == Protocol::Pbft { block.leader } else { settings.next_node(block.leader) };
+        leaders.end_block(block.leader, settings);
     }
     Ok(())
 }
@@ -71,13 +69,14 @@ pub fn run<S: Simd>(
 /// Waits out the block period, and sends the first view's proposal. Returns when the leader began its block.
 #[inline(always)]
 fn begin_height<S: Simd>(
-    leader: Ints<S>,
+    block: &Commit<S>,
     is_crashed: Mask<S>,
     settings: &Settings,
     transport: &mut Transport<S>,
     chain: &mut Chain<S>,
     nodes: &mut Nodes<S>,
 ) -> Floats<S> {
+    let leader = block.leader;
     let period_ends = chain.timestamp + settings.period_ms;
     chain.due = chain.committed.max(period_ends);
     let mut wait = period_ends.max(0.0);
@@ -89,8 +88,9 @@ fn begin_height<S: Simd>(
     for entered in &mut nodes.entered {
         *entered = (*entered - wait).max(0.0);
     }
-    let begun = transport.time_of(leader, &nodes.entered);
-    chain.due = is_crashed.select(chain.due, begun);
+    let due = transport.time_of(leader, &nodes.entered);
+    chain.due = is_crashed.select(chain.due, due);
+    let begun = due + block.election_ms;
     transport.broadcast(leader, begun + settings.processing_ms, &mut nodes.proposed);
     for (proposed, entered) in nodes.proposed.iter_mut().zip(&nodes.entered) {
         *proposed = proposed.max(*entered);

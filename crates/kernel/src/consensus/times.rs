@@ -4,8 +4,7 @@
 //! the size of a message's delay, and keep their digits.
 
 use fearless_simd::prelude::*;
-
-use crate::lanes::{Floats, Mask, floats};
+use hustings_simd::lanes::{Floats, Mask, floats};
 
 pub const NEVER: f32 = f32::INFINITY;
 

@@ -4,17 +4,14 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use hustings_model::engine::Streams;
-use hustings_model::{Links, Network, Role, ScenarioId};
+use hustings_model::engine::{Job, Streams};
+use hustings_model::{Links, Role};
+use hustings_simd::lanes::{Floats, Ints, Mask, floats, ints};
+use hustings_simd::order::nth;
+use hustings_simd::random::Rng;
+use hustings_simd::sampler::{Draws, Sampler};
 
 use super::times::{NEVER, Times};
-use crate::lanes::{Floats, Ints, Mask, floats, ints};
-use crate::order::nth;
-use crate::random::Rng;
-use crate::sampler::Sampler;
-
-/// Delays are drawn at least this many at a time, in a loop that does nothing else.
-const STOCK: usize = 96;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Direction {
@@ -31,17 +28,14 @@ pub struct Transport<S: Simd> {
     places: Vec<usize>,
     /// Each link's mean, by recipient and sender. Empty if all share one, which the sampler's delays then have.
     means: Vec<f32>,
-    sampler: Sampler,
-    /// The bits of delays that were drawn ahead, and how many of them are used up.
-    stock: Vec<Ints<S>>,
-    taken: usize,
+    delays: Draws<S>,
     /// The bits of the times being ranked. Floats that are not negative are in the order of their bits.
     keys: Vec<Ints<S>>,
 }
 
 impl<S: Simd> Transport<S> {
-    #[inline(always)]
-    pub fn new(simd: S, network: &Network, links: &Links) -> Self {
+    pub fn new(simd: S, job: &Job, links: &Links) -> Self {
+        let network = job.network;
         let live: Vec<_> = network.live().collect();
         let mut places = vec![0; network.nodes()];
         for (place, &node) in live.iter().enumerate() {
@@ -54,26 +48,23 @@ impl<S: Simd> Transport<S> {
             }
         }
         let unit = 1.0 / links.common_mean_ms().unwrap_or(1.0);
-        // Whole exchanges fit the stock, so that they leave few delays over to be moved.
-        let stock_size = STOCK.next_multiple_of(live.len().max(2) - 1) + 1;
+        let sampler = Sampler::new(&[links.jitter()], unit, 0.0);
         Self {
-            rng: Rng::new(simd, Streams::new(0, ScenarioId(0)), 0),
+            rng: Rng::new(simd, job.streams, 0),
             live: live.iter().map(|node| *node as i32).collect(),
             crashed: network.with_role(Role::Crashed).map(|node| node as i32).collect(),
             places,
             means,
-            sampler: Sampler::new(&[links.jitter()], unit, 0.0),
-            stock: vec![ints(simd, 0); stock_size],
-            taken: 0,
+            delays: Draws::of_first_law(simd, sampler, live.len()),
             keys: vec![ints(simd, 0); live.len()],
         }
     }
 
     /// Begins sixteen new trials, with no delay left from the last.
     #[inline(always)]
-    pub fn start(&mut self, rng: Rng<S>) {
-        self.rng = rng;
-        self.taken = self.stock.len();
+    pub fn start(&mut self, simd: S, streams: Streams, first_trial: u64) {
+        self.rng.restart(simd, streams, first_trial);
+        self.delays.clear();
     }
 
     #[inline(always)]
@@ -101,38 +92,13 @@ impl<S: Simd> Transport<S> {
         found
     }
 
-    /// The place in the stock of this many fresh delays.
-    #[inline(always)]
-    fn take(&mut self, count: usize) -> usize {
-        if self.taken + count > self.stock.len() {
-            self.restock(self.keys[0].simd);
-        }
-        self.taken += count;
-        self.taken - count
-    }
-
-    #[simd]
-    fn restock(&mut self, _: S) {
-        self.stock.copy_within(self.taken.., 0);
-        let kept = self.stock.len() - self.taken;
-        let sampler = &self.sampler;
-        let terms = sampler.terms[0];
-        self.rng = sampler.fill(
-            self.rng,
-            &mut self.stock[kept..],
-            #[inline(always)]
-            |_, variate| sampler.value(Sampler::score(&terms, variate)).bitcast(),
-        );
-        self.taken = 0;
-    }
-
     /// Draws the delays between each lane's hub and every live node. That to itself is zero.
     #[simd]
     fn draw_spokes(&mut self, hub: Ints<S>, direction: Direction, delays: &mut [Floats<S>]) {
         let live = self.live.len();
-        let first = self.take(live);
-        for ((delay, drawn), id) in delays.iter_mut().zip(&self.stock[first..]).zip(&self.live) {
-            *delay = hub.simd_eq(*id).select(floats(hub.simd, 0.0), drawn.bitcast());
+        let drawn = self.delays.take(live, &mut self.rng);
+        for ((delay, drawn), id) in delays.iter_mut().zip(drawn).zip(&self.live) {
+            *delay = hub.simd_eq(*id).select(floats(hub.simd, 0.0), *drawn);
         }
         if self.means.is_empty() {
             return;
@@ -152,10 +118,9 @@ impl<S: Simd> Transport<S> {
         let live = self.live.len();
         delays.clear();
         for to in 0..live {
-            let first = self.take(live);
-            for (from, drawn) in self.stock[first..first + live].iter().enumerate() {
+            for (from, drawn) in self.delays.take(live, &mut self.rng).iter().enumerate() {
                 let mean = self.means.get(to * live + from).copied().unwrap_or(1.0);
-                delays.push(drawn.bitcast::<Floats<S>>() * mean);
+                delays.push(*drawn * mean);
             }
             delays[to * live + to] = floats(simd, 0.0);
         }
@@ -195,23 +160,22 @@ impl<S: Simd> Transport<S> {
         let live = self.live.len();
         let last = live - 1;
         for (to, heard) in heard.iter_mut().enumerate() {
-            let first = self.take(last);
-            let delays = &self.stock[first..first + last];
+            let delays = &*self.delays.take(last, &mut self.rng);
             let keys = &mut self.keys[..live];
             if self.means.is_empty() {
                 for ((key, sent), delay) in keys.iter_mut().zip(sent).zip(delays) {
-                    *key = (*sent + delay.bitcast::<Floats<S>>()).bitcast();
+                    *key = (*sent + *delay).bitcast();
                 }
             } else {
                 let means = &self.means[to * live..];
                 for (((key, sent), delay), mean) in keys.iter_mut().zip(sent).zip(delays).zip(means) {
-                    *key = (*sent + delay.bitcast::<Floats<S>>() * *mean).bitcast();
+                    *key = (*sent + *delay * *mean).bitcast();
                 }
             }
             // The recipient needs no delay to itself. So the last sender takes its delay, and the two swap places.
             if let Some(delay) = delays.get(to) {
                 let mean = self.means.get(to * live + last).copied().unwrap_or(1.0);
-                keys[to] = (sent[last] + delay.bitcast::<Floats<S>>() * mean).bitcast();
+                keys[to] = (sent[last] + *delay * mean).bitcast();
             }
             keys[last] = own[to].bitcast();
             *heard = select(simd, keys, count);

@@ -1,232 +1,143 @@
-//! The election, in stages: who is present, draw, rank, choose and count.
+//! The election of a leader in each round.
+//!
+//! Tables here have a *row* for each node that is not crashed, and a leader is named by its row. A round finds who is
+//! [present](presence), and draws their [timeouts]. One of three methods then chooses: [ranking], [voting] or [picking].
 
-mod counts;
-mod draw;
+mod ballots;
+mod coarse;
+mod electorate;
 mod halves;
-mod odds;
-mod pick;
+mod lottery;
+mod picking;
 mod presence;
+mod ranking;
+mod reputation;
+mod timeouts;
 mod trace;
-mod vote;
+mod voting;
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
+use hustings_model::TrialResults;
 use hustings_model::engine::{Job, Reporter, Stopped};
-use hustings_model::{Network, Scenario, TrialResults};
 use hustings_odds::ballot;
+use hustings_simd::lanes::{Floats, Ints, floats};
+use hustings_simd::order::nth;
+use hustings_simd::random::Rng;
 
-pub use self::counts::Counts;
-use self::draw::Timeouts;
-use self::odds::Shortcut;
-use self::pick::Picker;
-use self::presence::Presence;
-use self::vote::Voting;
-use crate::lanes::{Floats, Ints, LANES, Mask, NOBODY, floats, groups, ints};
-use crate::order::{Best, Lowest, nth, row_of};
-use crate::random::Rng;
-
-/// The rounds that are counted together.
-pub const BATCH: usize = 40;
-
-/// How a round ended, in each lane.
-#[derive(Clone, Copy)]
-pub struct Held<S: Simd> {
-    /// [`NOBODY`] where the round stalled.
-    pub leader: Ints<S>,
-    /// In the sampler's units.
-    pub timeout: Floats<S>,
-    pub ballots: Floats<S>,
-}
-
-impl<S: Simd> Held<S> {
-    #[inline(always)]
-    pub fn stalled(simd: S) -> Self {
-        Self { leader: ints(simd, NOBODY), timeout: floats(simd, 0.0), ballots: floats(simd, 0.0) }
-    }
-
-    #[inline(always)]
-    pub fn elected(&self) -> Mask<S> {
-        self.leader.simd_ge(0)
-    }
-}
+use self::electorate::Electorate;
+use self::picking::Picking;
+use self::ranking::Ranking;
+use self::voting::Voting;
+use crate::batch::{BATCH, Batch};
+use crate::counts::Counts;
+use crate::group::{groups, traced_lane};
+use crate::scope::Pick;
 
 enum Method<'a, S: Simd> {
-    Shortcut(Shortcut<'a, S>),
-    Vote(Voting<S>),
-    Pick(Picker<'a, S>),
+    Ranking(Box<Ranking<'a, S>>),
+    Voting(Box<Voting<S>>),
+    Picking(Box<Picking<'a, S>>),
 }
 
+/// The elections of sixteen trials.
 pub struct Election<'a, S: Simd> {
-    presence: Presence<S>,
-    pub timeouts: Timeouts<S>,
+    electorate: Electorate<S>,
     method: Method<'a, S>,
+    /// The candidates in a full pool.
     pool: usize,
-    max_ballots: u32,
-    /// The lane that is being traced.
-    traced: Option<usize>,
 }
 
 impl<'a, S: Simd> Election<'a, S> {
-    #[inline(always)]
-    pub fn new(simd: S, scenario: &'a Scenario, network: &'a Network, traced: Option<usize>) -> Self {
-        let method = if let Some(pick) = crate::scope::Pick::of(scenario.election.rule) {
-            Method::Pick(Picker::new(simd, pick, scenario, network))
+    pub fn new(simd: S, job: &Job<'a>, traced_lane: Option<usize>) -> Self {
+        let Job { scenario, network, .. } = *job;
+        let electorate = Electorate::new(simd, scenario, network, traced_lane);
+        let method = if let Some(pick) = Pick::of(scenario.election.rule) {
+            Method::Picking(Box::new(Picking::new(simd, pick, scenario, network)))
         } else if ballot::is_anonymous(scenario) {
-            Method::Shortcut(Shortcut::new(simd, scenario))
+            Method::Ranking(Box::new(Ranking::new(simd, scenario, &electorate)))
         } else {
-            Method::Vote(Voting::new(simd, scenario, network))
+            Method::Voting(Box::new(Voting::new(simd, scenario, network)))
         };
-        let presence = Presence::new(simd, scenario, network);
-        let timeouts = Timeouts::new(simd, scenario, network, &presence);
-        Self {
-            presence,
-            timeouts,
-            method,
-            pool: scenario.election.pool,
-            max_ballots: scenario.election.max_ballots,
-            traced,
-        }
+        Self { electorate, method, pool: scenario.election.pool }
     }
 
-    #[inline(always)]
-    pub fn start(&mut self, rng: &mut Rng<S>) {
-        self.presence.start(rng);
-        self.timeouts.start(rng);
-        if let Method::Pick(picker) = &mut self.method {
-            picker.start();
-        }
+    /// The ms in one unit of a timeout.
+    pub fn unit_ms(&self) -> f64 {
+        self.electorate.timeouts.unit_ms()
     }
 
-    /// How many rounds can go through each stage together: one, if each depends on the last.
-    #[inline(always)]
-    fn batch(&self) -> usize {
-        let independent =
-            matches!(self.method, Method::Shortcut(_)) && !self.presence.varies() && !self.timeouts.remembers;
-        match &self.timeouts.halves {
-            _ if !independent => 1,
-            Some(halves) => halves.batch,
-            None => (BATCH * 1000 / self.timeouts.keys.len()).clamp(1, BATCH),
-        }
-    }
-
-    /// Holds a round for each entry of `held`, from `first` on.
+    /// Begins sixteen new trials.
     #[simd]
+    pub fn start(&mut self, simd: S, rng: &mut Rng<S>) {
+        self.electorate.presence.start(simd, rng);
+        self.electorate.timeouts.start(rng);
+        match &mut self.method {
+            Method::Ranking(ranking) => ranking.start(),
+            Method::Voting(_) => {}
+            Method::Picking(picking) => picking.start(simd),
+        }
+    }
+
+    /// Holds the next `batch.rounds` rounds, and fills in the rest of the batch.
+    #[inline(always)]
     pub fn hold(
         &mut self,
         simd: S,
-        first: u32,
-        held: &mut [Held<S>],
+        batch: &mut Batch<S>,
         rng: &mut Rng<S>,
         reporter: &mut Reporter,
     ) -> Result<(), Stopped> {
-        let (batch, mut round) = (self.batch(), first);
-        for held in held.chunks_mut(batch) {
-            self.presence.begin(round, rng);
-            let (presence, timeouts) = (&self.presence, &mut self.timeouts);
-            match &mut self.method {
-                Method::Shortcut(shortcut) => {
-                    shortcut.ballots(simd, held, presence, rng);
-                    let traced = self.traced.map(|lane| (lane, round, self.max_ballots, &mut *reporter));
-                    rank(simd, held, self.pool, presence, timeouts, rng, traced);
-                    timeouts.convert(simd, held);
-                }
-                Method::Vote(voting) => {
-                    held[0] = voting.hold(simd, (round, self.traced), presence, timeouts, rng, reporter)?
-                }
-                Method::Pick(picker) => {
-                    held[0] = picker.hold((round, self.traced), presence, timeouts, rng, reporter)?
-                }
-            }
-            self.timeouts.carry_over();
-            self.presence.end(round, held[0].leader);
-            reporter.add_work(held.len() * self.timeouts.keys.len(), 0)?;
-            round += held.len() as u32;
+        let electorate = &mut self.electorate;
+        match &mut self.method {
+            Method::Ranking(ranking) => ranking.hold(simd, batch, electorate, rng, reporter),
+            Method::Voting(voting) => voting.hold(simd, batch, electorate, rng, reporter)?,
+            Method::Picking(picking) => picking.hold(simd, batch, electorate, rng, reporter)?,
         }
-        Ok(())
+        reporter.add_work(batch.rounds * electorate.presence.live.len(), 0)
+    }
+
+    /// The node that each ballot of the latest round picked. Empty under a rule that ranks timeouts.
+    pub fn picks(&self) -> &[Ints<S>] {
+        match &self.method {
+            Method::Picking(picking) => &picking.picks,
+            Method::Ranking(_) | Method::Voting(_) => &[],
+        }
+    }
+
+    /// The longest timeout in the latest round's pool, under a protocol and without smoothing.
+    #[simd]
+    pub fn slowest_in_pool(&self, simd: S) -> Floats<S> {
+        let Electorate { presence, timeouts, .. } = &self.electorate;
+        let mut slowest = [floats(simd, 0.0)];
+        timeouts.of_draws(simd, &[nth(&timeouts.keys, presence.turnout().pool - 1, self.pool)], &mut slowest);
+        slowest[0]
     }
 }
 
-/// Finds the leader of each round that elects one, and leaves its key in place of its timeout.
-///
-/// Every candidate is as likely to win, so a rank is drawn and only its holder is looked for.
-#[simd]
-fn rank<S: Simd>(
-    simd: S,
-    held: &mut [Held<S>],
-    pool: usize,
-    presence: &Presence<S>,
-    timeouts: &mut Timeouts<S>,
-    rng: &mut Rng<S>,
-    traced: Option<(usize, u32, u32, &mut Reporter)>,
-) {
-    let mut traced = traced;
-    if let Some(halves) = &mut timeouts.halves {
-        halves.rank(simd, held, rng);
-        if let Some((lane, first, max_ballots, reporter)) = &mut traced {
-            for (step, held) in held.iter().enumerate() {
-                timeouts.recall(step, held);
-                trace::ranked(*lane, (*first + step as u32, *max_ballots), *held, presence, timeouts, reporter);
-            }
-        }
-        return;
-    }
-    // A copy that no call can reach stays in registers.
-    let mut draws = *rng;
-    // Ranking while drawing gives the same result, and pays only where sixteen lanes fit one register.
-    let plain = S::i32s::LEN == LANES && timeouts.is_plain(presence);
-    for (held, step) in held.iter_mut().zip(0..) {
-        let elected = held.elected();
-        if elected.any_true() || timeouts.remembers {
-            let rank = if pool > 1 { draws.below(presence.pool) } else { ints(simd, 0) };
-            let (key, row) = if plain && pool == 1 {
-                let mut best = Best::new(simd);
-                timeouts.draw_plain(
-                    &mut draws,
-                    #[inline(always)]
-                    |key| best.add(key),
-                );
-                (best.key, best.row())
-            } else if plain && pool <= 4 {
-                let mut lowest = Lowest::<_, 4>::new(simd);
-                timeouts.draw_plain(
-                    &mut draws,
-                    #[inline(always)]
-                    |key| lowest.add(key),
-                );
-                (lowest.at(rank), None)
-            } else {
-                timeouts.draw(None, presence, &mut draws);
-                (nth(&timeouts.keys, rank, pool), None)
-            };
-            held.timeout = key.bitcast();
-            held.leader = match row {
-                Some(row) => elected.select(row, held.leader),
-                None => row_of(&timeouts.keys, key, elected, &mut draws),
-            };
-        }
-        if let Some((lane, first, max_ballots, reporter)) = &mut traced {
-            trace::ranked(*lane, (*first + step, *max_ballots), *held, presence, timeouts, reporter);
-        }
-    }
-    *rng = draws;
-}
-
+/// Runs a job that has no protocol.
 #[inline(always)]
-pub fn simulate<S: Simd>(simd: S, job: &Job, block: &mut TrialResults, reporter: &mut Reporter) -> Result<(), Stopped> {
-    let (rounds, streams) = (job.scenario.rounds, job.streams);
-    let traced = reporter.watcher.is_tracing().then_some(job.trials.start as usize % LANES);
-    let mut election = Election::new(simd, job.scenario, job.network, traced);
-    let (mut counts, mut held) = (Counts::new(simd, job.network.nodes()), [Held::stalled(simd); BATCH]);
-    for (first, lanes) in groups(&job.trials) {
-        let mut rng = Rng::new(simd, streams, first);
-        election.start(&mut rng);
-        for round in (0..rounds).step_by(BATCH) {
-            let held = &mut held[..BATCH.min((rounds - round) as usize)];
-            election.hold(simd, round, held, &mut rng, reporter)?;
-            counts.add(simd, held);
-            reporter.add_work(0, (held.len() * lanes.len()) as u64)?;
+pub fn simulate<S: Simd>(
+    simd: S,
+    job: &Job,
+    results: &mut TrialResults,
+    reporter: &mut Reporter,
+) -> Result<(), Stopped> {
+    let rounds = job.scenario.rounds as usize;
+    let mut election = Election::new(simd, job, traced_lane(job, reporter));
+    let mut counts = Counts::new(simd, job.network.live().collect(), job.network.nodes(), election.unit_ms());
+    let mut batch = Batch::new(simd);
+    let mut rng = Rng::new(simd, job.streams, 0);
+    for group in groups(&job.trials) {
+        rng.restart(simd, job.streams, group.first_trial);
+        election.start(simd, &mut rng);
+        for first_round in (0..rounds).step_by(BATCH) {
+            batch.rounds = BATCH.min(rounds - first_round);
+            election.hold(simd, &mut batch, &mut rng, reporter)?;
+            counts.add(simd, &batch);
+            reporter.add_work(0, (batch.rounds * group.wanted.len()) as u64)?;
         }
-        counts.push_to(simd, block, election.timeouts.sampler.unit_ms, None, lanes);
+        counts.push_to(simd, results, None, group.wanted);
     }
     Ok(())
 }

@@ -50,15 +50,17 @@ fn polynomial<S: Simd, const N: usize>(x: Floats<S>, coefficients: [f32; N]) -> 
     terms[0]
 }
 
-/// A probability and its complement, each exact in its own tail.
+/// The chances of a draw below some value and above it. Each keeps its digits when it is small.
 #[derive(Clone, Copy)]
-pub struct Split<S: Simd> {
+pub struct Tails<S: Simd> {
+    /// The lower tail.
     pub below: Floats<S>,
+    /// The upper tail.
     pub above: Floats<S>,
 }
 
-impl<S: Simd> Split<S> {
-    /// A uniform draw that rises with the word.
+impl<S: Simd> Tails<S> {
+    /// Those of a word, among all words. So `below` is a uniform draw.
     #[inline(always)]
     pub fn of_word(word: Ints<S>) -> Self {
         let tail = nearer_tail(word);
@@ -66,9 +68,9 @@ impl<S: Simd> Split<S> {
         Self { below: low.select(tail, 1.0 - tail), above: low.select(1.0 - tail, tail) }
     }
 
-    /// The normal distribution function at `z`.
+    /// Those of `z` under the standard normal law. The nearer is the density times a smooth factor.
     #[inline(always)]
-    pub fn of_score(z: Floats<S>) -> Self {
+    pub fn of_normal(z: Floats<S>) -> Self {
         let distance = z.abs().min(12.0);
         let t = 4.0 / (distance + 4.0);
         let factor = polynomial(
@@ -93,11 +95,14 @@ impl<S: Simd> Split<S> {
     /// The unit exponential's quantile, −ln(above).
     #[inline(always)]
     pub fn exponential(self) -> Floats<S> {
-        let (exponent, fraction) = take_apart(self.above);
-        -put_together(exponent, exponent.simd_eq(0.0).select(-self.below, fraction))
+        let mut parts = Parts::of(self.above);
+        // Near 1, `above` has lost the digits that `below` still has.
+        parts.fraction = parts.exponent.simd_eq(0.0).select(-self.below, parts.fraction);
+        -parts.ln()
     }
 }
 
+/// The share of all words that lie beyond this one, toward the nearer end of their range.
 #[inline(always)]
 fn nearer_tail<S: Simd>(word: Ints<S>) -> Floats<S> {
     const STEP: f32 = 1.0 / 4_294_967_296.0;
@@ -105,33 +110,41 @@ fn nearer_tail<S: Simd>(word: Ints<S>) -> Floats<S> {
     (steps + 0.5) * STEP
 }
 
-/// `x` as 2^exponent × (1 + fraction), with 1 + fraction between √½ and √2.
-#[inline(always)]
-fn take_apart<S: Simd>(x: Floats<S>) -> (Floats<S>, Floats<S>) {
-    const ROOT_HALF: i32 = 0x3f35_04f3;
-    let offset = x.bitcast::<Ints<S>>() - ROOT_HALF;
-    let mantissa: Floats<S> = ((offset & 0x007f_ffff) + ROOT_HALF).bitcast();
-    ((offset >> 23).to_float(), mantissa - 1.0)
+/// A number as 2^exponent × (1 + fraction), with 1 + fraction between √½ and √2.
+struct Parts<S: Simd> {
+    exponent: Floats<S>,
+    fraction: Floats<S>,
 }
 
-#[inline(always)]
-fn put_together<S: Simd>(exponent: Floats<S>, fraction: Floats<S>) -> Floats<S> {
-    // ln(1 + f) is twice the inverse hyperbolic tangent of this.
-    let ratio = fraction / (fraction + 2.0);
-    let square = ratio * ratio;
-    fused(ratio, fused(fused(square, 0.4120223, 0.6665562), square, 2.0), exponent * LN_2)
+impl<S: Simd> Parts<S> {
+    #[inline(always)]
+    fn of(x: Floats<S>) -> Self {
+        const ROOT_HALF_BITS: i32 = 0x3f35_04f3;
+        const MANTISSA_MASK: i32 = 0x007f_ffff;
+        let offset = x.bitcast::<Ints<S>>() - ROOT_HALF_BITS;
+        let mantissa: Floats<S> = ((offset & MANTISSA_MASK) + ROOT_HALF_BITS).bitcast();
+        Self { exponent: (offset >> 23).to_float(), fraction: mantissa - 1.0 }
+    }
+
+    #[inline(always)]
+    fn ln(self) -> Floats<S> {
+        // ln(1 + fraction) is twice the inverse hyperbolic tangent of this.
+        let ratio = self.fraction / (self.fraction + 2.0);
+        let square = ratio * ratio;
+        fused(ratio, fused(fused(square, 0.4120223, 0.6665562), square, 2.0), self.exponent * LN_2)
+    }
 }
 
 /// The natural logarithm of a positive, normal number.
 #[inline(always)]
 pub fn ln<S: Simd>(x: Floats<S>) -> Floats<S> {
-    let (exponent, fraction) = take_apart(x);
-    put_together(exponent, fraction)
+    Parts::of(x).ln()
 }
 
 /// 2^x, held between 2^−125 and 2^125 so that it is never zero or infinite.
 #[inline(always)]
 pub fn exp2<S: Simd>(x: Floats<S>) -> Floats<S> {
+    // The polynomial gives 2 to the fraction, and the whole part is added to its exponent.
     // Adding this leaves the nearest whole number in the low bits.
     const ROUNDER: f32 = 12_582_912.0;
     let x = x.max(-125.0).min(125.0);
@@ -140,36 +153,40 @@ pub fn exp2<S: Simd>(x: Floats<S>) -> Floats<S> {
     (power.bitcast::<Ints<S>>() + (shifted.bitcast::<Ints<S>>() << 23)).bitcast()
 }
 
-/// A standard normal draw that rises with the word, out to 6.3 deviations.
+/// Gives each word a standard normal draw that rises with it, out to 6.3 deviations.
+///
+/// With the word scaled to a number u between −1 and 1, the draw is u times a smooth function of 1 − u². That function is
+/// a ratio of polynomials, but for one word in 300, which is so far out that it needs a logarithm.
 #[inline(always)]
-pub fn normal<S: Simd>(word: Ints<S>) -> Floats<S> {
-    lean(word) * slope(word, room(word))
+pub fn normal<S: Simd>(words: &[Ints<S>], draws: &mut [Floats<S>]) {
+    const FAR_OUT: f32 = 0.006_737_947;
+    for (word, draw) in words.iter().zip(&mut *draws) {
+        let u = centred(*word);
+        *draw = fused(u, -u, 1.0);
+    }
+    for (word, draw) in words.iter().zip(&mut *draws) {
+        let is_far = draw.simd_lt(FAR_OUT);
+        let numerator = polynomial(*draw, [2.6800926e-5, 0.012826798, 0.84059244, 11.191293, 30.984974, 13.068393]);
+        *draw = numerator
+            / polynomial(*draw, [7.165785e-6, 0.0042257276, 0.33587474, 5.6363826, 21.617876, 16.165466, 1.0]);
+        if is_far.any_true() {
+            *draw = is_far.select(far_factor(*word), *draw);
+        }
+    }
+    for (word, draw) in words.iter().zip(draws) {
+        *draw *= centred(*word);
+    }
 }
 
-/// The word, between −1 and 1.
+/// The word, scaled to lie between −1 and 1.
 #[inline(always)]
-pub fn lean<S: Simd>(word: Ints<S>) -> Floats<S> {
+fn centred<S: Simd>(word: Ints<S>) -> Floats<S> {
     word.to_float::<Floats<S>>() * (1.0 / 2_147_483_648.0)
 }
 
-/// Four times the product of the word's two tails.
+/// The normal draw over u, for a word that is far out.
 #[inline(always)]
-pub fn room<S: Simd>(word: Ints<S>) -> Floats<S> {
-    fused(lean(word), -lean(word), 1.0)
-}
-
-/// A normal draw over its word's lean.
-#[inline(always)]
-pub fn slope<S: Simd>(word: Ints<S>, room: Floats<S>) -> Floats<S> {
-    let near = polynomial(room, [2.6800926e-5, 0.012826798, 0.84059244, 11.191293, 30.984974, 13.068393])
-        / polynomial(room, [7.165785e-6, 0.0042257276, 0.33587474, 5.6363826, 21.617876, 16.165466, 1.0]);
-    // One draw in 300 has less room than e^−5, and needs a logarithm.
-    let far = room.simd_lt(0.006_737_947);
-    if far.any_true() { far.select(far_slope(word), near) } else { near }
-}
-
-#[inline(always)]
-fn far_slope<S: Simd>(word: Ints<S>) -> Floats<S> {
+fn far_factor<S: Simd>(word: Ints<S>) -> Floats<S> {
     let tail = nearer_tail(word);
     let coefficients = [
         4.7170887,
@@ -184,4 +201,24 @@ fn far_slope<S: Simd>(word: Ints<S>) -> Floats<S> {
         4.348827e-5,
     ];
     polynomial((-ln(tail * (4.0 - tail * 4.0))).max(5.0).sqrt() - 3.5, coefficients)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{SimdLevel, dispatch};
+
+    #[test]
+    fn logarithms_and_powers_match_libm() {
+        for level in SimdLevel::available() {
+            for x in (-3000..3000).map(|step| step as f32 / 25.3) {
+                let power = libm::exp2(x.into());
+                let [found_power, found_ln] =
+                    dispatch!(level, simd => [exp2(floats(simd, x))[5], ln(floats(simd, power as f32))[5]]);
+                assert!((f64::from(found_power) / power - 1.0).abs() < 4e-7, "2^{x}");
+                let expected_ln = libm::log((power as f32).into());
+                assert!((f64::from(found_ln) - expected_ln).abs() <= 4e-7 * expected_ln.abs(), "ln {power}");
+            }
+        }
+    }
 }

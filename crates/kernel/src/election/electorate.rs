@@ -1,0 +1,51 @@
+//! The state of the nodes, which every method of election works on.
+
+use fearless_simd::prelude::*;
+use hustings_model::{Network, Scenario};
+use hustings_odds::ballot::is_anonymous;
+use hustings_simd::lanes::Ints;
+
+use super::presence::Presence;
+use super::timeouts::Timeouts;
+use crate::batch::WIDE;
+
+/// A wide table of more rows would outgrow the nearer caches.
+const MOST_WIDE_ROWS: usize = 1024;
+
+pub struct Electorate<S: Simd> {
+    pub presence: Presence<S>,
+    pub timeouts: Timeouts<S>,
+    /// The lane whose events the watcher wants.
+    pub traced_lane: Option<usize>,
+    /// The rounds that are drawn together, as the columns of wide tables: 1 or [`WIDE`].
+    pub width: usize,
+    pub network_size: usize,
+    /// The ballots after which a round stalls.
+    pub max_ballots: u32,
+}
+
+impl<S: Simd> Electorate<S> {
+    pub fn new(simd: S, scenario: &Scenario, network: &Network, traced_lane: Option<usize>) -> Self {
+        // Votes and a cooldown make a round depend on how the last one ended, and a protocol asks for one at a time.
+        let takes_rounds_together = is_anonymous(scenario)
+            && scenario.memory.cooldown == 0
+            && scenario.consensus.is_none()
+            && scenario.live_nodes() <= MOST_WIDE_ROWS;
+        let width = if takes_rounds_together { WIDE } else { 1 };
+        Self {
+            presence: Presence::new(simd, scenario, network, width),
+            timeouts: Timeouts::new(simd, scenario, network, width),
+            width,
+            traced_lane,
+            network_size: network.nodes(),
+            max_ballots: scenario.election.max_ballots,
+        }
+    }
+
+    /// Ends the rounds that were drawn together. The last had this leader, or none.
+    #[inline(always)]
+    pub fn end_rounds(&mut self, leader: Ints<S>) {
+        self.timeouts.carry_over();
+        self.presence.end_rounds(self.width, leader);
+    }
+}
