@@ -1,4 +1,6 @@
 //! Rounds per second on one core. `cargo bench -- laws` runs one group.
+//!
+//! A benchmark is named "ROW on COLUMN", for the tables of docs/performance.md.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -10,6 +12,9 @@ use hustings_model::{Network, TrialResults};
 use hustings_stats::Totals;
 use hustings_store::{Plan, lifecycle};
 
+/// One run of a benchmark takes about this long, so that setting up its job does not show.
+const RUN_SECONDS: f64 = 2e-3;
+
 /// From keys written as `nodes=10 pool=20%`.
 fn study(keys: &str) -> Study {
     let mut draft = Draft::default();
@@ -19,102 +24,122 @@ fn study(keys: &str) -> Study {
     draft.resolve().unwrap()
 }
 
-fn job<'a>(scenario: &'a KeyedScenario, network: &'a Network, trials: u64) -> Job<'a> {
-    Job { scenario, network, streams: Streams::new(1, scenario.id()), trials: 0..trials }
-}
-
-fn simulate(
-    scenario: &KeyedScenario,
-    network: &Network,
+/// A scenario that is ready to run.
+struct Workload {
+    scenario: KeyedScenario,
+    network: Network,
     engine: Engine,
-    simd: SimdLevel,
-    trials: u64,
-    block: &mut TrialResults,
-) {
-    block.reset(scenario, network, false);
-    let options = Options { simd, ..Options::default() };
-    hustings_runner::simulate(&job(scenario, network, trials), engine, &options, block, &mut ()).unwrap();
+    options: Options,
 }
 
-fn measure(criterion: &mut Criterion, group: &str, name: &str, rounds: u64, mut work: impl FnMut()) {
-    let mut group = criterion.benchmark_group(group);
-    group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(rounds));
-    group.bench_function(name, |bencher| bencher.iter(&mut work));
-}
-
-fn engine(criterion: &mut Criterion, (group, name): (&str, &str), keys: &str, engine: Engine, simd: SimdLevel) {
-    let (scenario, mut block) = (study(keys).cases.remove(0).scenario, TrialResults::default());
-    let network = Network::of(&scenario);
-    if engine == Engine::Kernel && hustings_kernel::obstacle(&scenario).is_some() {
-        return;
+impl Workload {
+    fn new(keys: &str, engine: Engine, simd: SimdLevel) -> Self {
+        let scenario = study(keys).cases.remove(0).scenario;
+        Self { network: Network::of(&scenario), scenario, engine, options: Options { simd, ..Options::default() } }
     }
-    // Enough trials for about a millisecond, so that setting up a job does not show.
-    let (least, started) = (if engine == Engine::Kernel { 16 } else { 1 }, Instant::now());
-    simulate(&scenario, &network, engine, simd, least, &mut block);
-    let trials = least * (1e-3 / started.elapsed().as_secs_f64()).ceil() as u64;
-    measure(criterion, group, name, trials * u64::from(scenario.rounds), || {
-        simulate(&scenario, &network, engine, simd, trials, &mut block)
-    });
+
+    fn on_kernel(keys: &str) -> Self {
+        Self::new(keys, Engine::Kernel, SimdLevel::default())
+    }
+
+    fn job(&self, trials: u64) -> Job<'_> {
+        let streams = Streams::new(1, self.scenario.id());
+        Job { scenario: &self.scenario, network: &self.network, streams, trials: 0..trials }
+    }
+
+    fn run(&self, trials: u64, results: &mut TrialResults) {
+        results.reset(&self.scenario, &self.network, false);
+        hustings_runner::simulate(&self.job(trials), self.engine, &self.options, results, &mut ()).unwrap();
+    }
 }
 
-fn both(criterion: &mut Criterion, group: &str, keys: &str, shorter: &str) {
-    for chosen in [Engine::Kernel, Engine::Reference] {
-        engine(
-            criterion,
-            (group, &format!("{keys} on {}", chosen.name())),
-            &format!("{keys} {shorter}"),
-            chosen,
-            SimdLevel::default(),
-        );
+/// A table of benchmarks.
+struct Group<'a> {
+    criterion: &'a mut Criterion,
+    name: &'a str,
+}
+
+impl Group<'_> {
+    /// Times work that stands for so many rounds.
+    fn time(&mut self, row: &str, column: &str, rounds: u64, mut work: impl FnMut()) {
+        let mut group = self.criterion.benchmark_group(self.name);
+        group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(rounds));
+        group.bench_function(format!("{row} on {column}"), |bencher| bencher.iter(&mut work));
+    }
+
+    /// Leaves the cell empty if the engine does not take the scenario.
+    fn time_engine(&mut self, row: &str, column: &str, workload: &Workload) {
+        let is_kernel = workload.engine == Engine::Kernel;
+        if is_kernel && hustings_kernel::obstacle(&workload.scenario).is_some() {
+            return;
+        }
+        let fewest_trials = if is_kernel { hustings_kernel::LANES as u64 } else { 1 };
+        let mut results = TrialResults::default();
+        // The first run pays for cold caches, so the second is the one that sizes the benchmark.
+        workload.run(fewest_trials, &mut results);
+        let started = Instant::now();
+        workload.run(fewest_trials, &mut results);
+        let trials = fewest_trials * (RUN_SECONDS / started.elapsed().as_secs_f64()).ceil() as u64;
+        self.time(row, column, trials * u64::from(workload.scenario.rounds), || workload.run(trials, &mut results));
+    }
+
+    fn time_both_engines(&mut self, keys: &str) {
+        for engine in [Engine::Kernel, Engine::Reference] {
+            self.time_engine(keys, engine.name(), &Workload::new(keys, engine, SimdLevel::default()));
+        }
     }
 }
 
 fn levels(criterion: &mut Criterion) {
-    let scenario = study("").cases.remove(0).scenario;
-    let network = Network::of(&scenario);
-    let job = job(&scenario, &network, 1024);
+    const TRIALS: u64 = 1024;
+    // In 200 rounds, ten alike nodes draw 1,000 words, and the leaders' low halves another 100.
+    const HUNDREDS_OF_WORDS: u64 = 11;
+    let mut group = Group { criterion, name: "levels" };
+    let default = Workload::on_kernel("");
     for level in SimdLevel::available() {
-        measure(criterion, "levels", &format!("the generator alone on {}", level.name()), 1024 * 200, || {
-            hustings_kernel::draw_only(&job, level, 11);
+        group.time("the generators alone", level.name(), TRIALS * 200, || {
+            hustings_kernel::draw_only(&default.job(TRIALS), level, HUNDREDS_OF_WORDS);
         });
         for keys in [
             "selection=min",
             "selection=quorum pool=3 distribution=weibull",
+            "spread=1.5",
             "spread=1.5 distribution=lognormal",
             "protocol=qbft",
         ] {
-            engine(criterion, ("levels", &format!("{keys} on {}", level.name())), keys, Engine::Kernel, level);
+            group.time_engine(keys, level.name(), &Workload::new(keys, Engine::Kernel, level));
         }
     }
 }
 
 fn laws(criterion: &mut Criterion) {
+    let mut group = Group { criterion, name: "laws" };
     for law in ["uniform", "normal", "lognormal", "weibull", "constant"] {
-        both(criterion, "laws", &format!("distribution={law}"), "");
+        group.time_both_engines(&format!("distribution={law}"));
     }
 }
 
 fn sizes(criterion: &mut Criterion) {
-    for (rule, keys) in
-        [("min", ""), ("a pool of 3", "selection=plurality pool=3"), ("a pool of 20%", "selection=plurality")]
-    {
+    let mut group = Group { criterion, name: "sizes" };
+    let rules = [("min", ""), ("a pool of 3", "selection=plurality pool=3"), ("a pool of 20%", "selection=plurality")];
+    for (rule, keys) in rules {
         for nodes in [4, 10, 100, 1000, 10_000] {
-            engine(
-                criterion,
-                ("sizes", &format!("{nodes} nodes on {rule}")),
-                &format!("nodes={nodes} {keys}"),
-                Engine::Kernel,
-                SimdLevel::default(),
-            );
+            group.time_engine(&format!("{nodes} nodes"), rule, &Workload::on_kernel(&format!("nodes={nodes} {keys}")));
         }
     }
 }
 
 fn keys(criterion: &mut Criterion) {
-    let rules =
-        ["min", "quorum pool=2 quorum=51%", "plurality", "runoff", "round-robin", "lottery", "priority", "reputation"]
-            .map(|rule| format!("selection={rule}"));
-    let others = [
+    let mut group = Group { criterion, name: "keys" };
+    for keys in [
+        "selection=min",
+        "selection=quorum pool=2 quorum=51%",
+        "selection=plurality",
+        "selection=runoff",
+        "selection=round-robin",
+        "selection=lottery",
+        "selection=priority",
+        "selection=reputation",
         "spread=1.5",
         "spread=1.5 tick_ms=5",
         "correlation=0.5",
@@ -126,37 +151,49 @@ fn keys(criterion: &mut Criterion) {
         "selection=quorum pool=2 quorum=51% retry=revote",
         "selection=runoff byzantine=10% attack=bloc",
         "selection=reputation outage=0.1",
-    ];
-    for keys in rules.iter().map(String::as_str).chain(others) {
-        [10, 1000].into_iter().for_each(|nodes| both(criterion, "keys", &format!("{keys} nodes={nodes}"), ""));
-    }
-}
-
-fn protocols(criterion: &mut Criterion) {
-    for protocol in Registry::default().protocols() {
-        for (nodes, shorter) in [(10, ""), (100, "rounds=20")] {
-            both(criterion, "protocols", &format!("protocol={} nodes={nodes}", protocol.info.name), shorter);
+    ] {
+        for nodes in [10, 1000] {
+            group.time_both_engines(&format!("{keys} nodes={nodes}"));
         }
     }
 }
 
+fn protocols(criterion: &mut Criterion) {
+    let mut group = Group { criterion, name: "protocols" };
+    for protocol in Registry::default().protocols() {
+        for size in ["nodes=10", "nodes=100 rounds=20"] {
+            group.time_both_engines(&format!("protocol={} {size}", protocol.info.name));
+        }
+    }
+    for selection in ["lottery", "min", "plurality"] {
+        group.time_both_engines(&format!("protocol=qbft nodes=10 selection={selection}"));
+    }
+}
+
 fn output(criterion: &mut Criterion) {
-    let (study, mut block, trials) = (study(""), TrialResults::default(), 1 << 15);
-    let scenario = study.cases[0].scenario.clone();
-    simulate(&scenario, &Network::of(&scenario), Engine::Kernel, SimdLevel::default(), trials, &mut block);
-    measure(criterion, "output", "totals on one core", 200 * trials, || drop(black_box(Totals::of(&block))));
+    const TRIALS: u64 = 1 << 15;
+    let mut group = Group { criterion, name: "output" };
+    let workload = Workload::on_kernel("");
+    let mut results = TrialResults::default();
+    workload.run(TRIALS, &mut results);
+    group.time("totals", "one core", 200 * TRIALS, || drop(black_box(Totals::of(&results))));
+
     let place = tempfile::tempdir().unwrap();
-    let folder =
-        lifecycle::prepare(place.path(), Plan::new(study, vec![Engine::Kernel], Keep::Trials), false, &mut |_| ())
-            .unwrap();
-    measure(criterion, "output", "kept trials as Parquet on one core", 200 * trials, || {
-        folder.write_rows(0, &(0..trials), &block, &scenario.metrics()).unwrap()
+    let plan = Plan::new(study(""), vec![Engine::Kernel], Keep::Trials);
+    let folder = lifecycle::prepare(place.path(), plan, false, &mut |_| ()).unwrap();
+    let metrics = workload.scenario.metrics();
+    group.time("kept trials as Parquet", "one core", 200 * TRIALS, || {
+        folder.write_rows(0, &(0..TRIALS), &results, &metrics).unwrap();
     });
 }
 
 criterion_group! {
     name = benches;
-    config = Criterion::default().sample_size(10).nresamples(2000).warm_up_time(Duration::from_millis(50)).measurement_time(Duration::from_millis(250));
+    config = Criterion::default()
+        .sample_size(10)
+        .nresamples(2000)
+        .warm_up_time(Duration::from_millis(50))
+        .measurement_time(Duration::from_millis(250));
     targets = levels, laws, sizes, keys, protocols, output
 }
 criterion_main!(benches);

@@ -4,6 +4,7 @@
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -45,11 +46,21 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def race() -> str:
+def race(*flags: str) -> str:
     """Each row at its closest in three races, since the peers are faster in some processes than in others."""
-    command = [sys.executable, str(ROOT / "benches/peers/race.py"), str(PROGRAM), "alike", "unlike", "protocol"]
+    groups = ["alike", "unlike", "odd", "protocol"]
+    command = [sys.executable, str(ROOT / "benches/peers/race.py"), str(PROGRAM), *flags, *groups]
     races = [subprocess.check_output(command, text=True).splitlines() for _ in range(3)]
-    return "\n".join(min(rows, key=lambda row: float(row.split()[-2][:-1])) for rows in zip(*races))
+    rows = [min(attempts, key=closest_lead) for attempts in zip(*races)]
+    mean = statistics.geometric_mean(closest_lead(row) for row in rows if row.endswith("numba-lanes"))
+    return (
+        "```text\n" + "\n".join(rows) + f"\n```\n\nThe geometric mean of the leads over `numba-lanes` is {mean:.1f}x.\n"
+    )
+
+
+def closest_lead(row: str) -> float:
+    """A row ends with its fastest peer, as in `3.2x numba-lanes`."""
+    return float(row.split()[-2].removesuffix("x"))
 
 
 def commands(folder: str) -> str:
@@ -88,11 +99,13 @@ def benchmarks() -> Iterator[str]:
 
 def main() -> None:
     subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
-    sections = [f"## Beside the peers\n\n```text\n{race()}\n```\n"]
     with tempfile.TemporaryDirectory() as folder:
-        sections.append(f"## Whole commands\n\n{commands(folder)}")
+        whole_commands = commands(folder)
         run = json.loads(Path(folder, "paper/run.json").read_text())
-    sections += ["## Benchmarks\n", *benchmarks()]
+    sections = [f"## Beside the peers\n\n{race()}"]
+    if run["simd"] == "avx512":
+        sections.append(f"### With all held to AVX2\n\n{race('--avx2')}")
+    sections += [f"## Whole commands\n\n{whole_commands}", "## Benchmarks\n", *benchmarks()]
     machine = f"Measured on {run['threads']} cores of an {run['cpu']} with {run['simd']}, hustings {run['version']}.\n"
     PAGE.write_text("\n".join([PAGE.read_text().split(MARK)[0] + MARK + "\n", machine, *sections]))
 

@@ -64,10 +64,13 @@ fn other_runs_and_damaged_files_are_never_merged_in_silence() {
     assert!(desk.exits(1, "status a").1.contains("stray.part is from another study, seed"));
 }
 
-/// `tests/stored/format-1` was written by the first release, and is never written again.
-#[test]
-fn a_run_of_format_1_opens_whole() {
-    let (desk, stored) = (Desk::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/format-1"));
+/// A run under `tests/stored`. Each was written once, in its own format, and is never written again.
+fn stored(format: u32) -> String {
+    format!("{}/tests/stored/format-{format}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Leaves a copy of it in the folder `copy`.
+fn assert_opens_whole(desk: &Desk, stored: &str) {
     let status = desk.json(&format!("status '{stored}'"));
     assert_eq!(
         (&status["complete"], &status["trials_done"], &status["damaged"]),
@@ -86,6 +89,27 @@ fn a_run_of_format_1_opens_whole() {
         assert!(Metric::ALL.iter().all(|metric| old.metric(*metric).estimate == new.metric(*metric).estimate));
     }
     assert_eq!(desk.files("copy/trials", "").len(), 4);
+}
+
+#[test]
+fn a_run_of_format_2_opens_whole() {
+    assert_opens_whole(&Desk::new(), &stored(2));
+}
+
+/// The first release gave the folder of this study that name.
+#[test]
+fn a_command_without_out_runs_beside_its_folder_of_an_older_stream() {
+    let desk = Desk::new();
+    desk.ok(&format!("merge '{}' --out results/stored-bf56350c", stored(1)));
+    desk.ok(&format!("run -q '{}/study.toml' --trials 30", stored(1)));
+    assert_eq!(std::fs::read_dir(desk.path("results")).unwrap().count(), 2);
+    assert_eq!(desk.json("status results/stored-bf56350c")["trials_done"], 80);
+}
+
+#[test]
+fn a_run_of_format_1_opens_whole() {
+    let desk = Desk::new();
+    assert_opens_whole(&desk, &stored(1));
     // Its own command still finds it complete. Its draws are no longer made, so it takes no more trials.
     desk.ok("run -q copy/study.toml --trials 10 --out copy");
     assert!(desk.exits(2, "run copy/study.toml --trials 21 --out copy").1.contains("another stream version (1, not"));

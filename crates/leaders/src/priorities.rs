@@ -39,17 +39,24 @@ impl Priorities {
 
     /// Shrinks the priorities until they span at most twice the total stake. Returns their mean, rounded down.
     fn rescale(&mut self) -> i64 {
-        let lowest = self.priorities.iter().copied().fold(i64::MAX, i64::min);
-        let highest = self.priorities.iter().copied().fold(i64::MIN, i64::max);
+        let mut lowest = i64::MAX;
+        let mut highest = i64::MIN;
+        let mut sum = 0;
+        for priority in &self.priorities {
+            lowest = lowest.min(*priority);
+            highest = highest.max(*priority);
+            sum += i128::from(*priority);
+        }
         let span = highest.abs_diff(lowest);
         let widest = 2 * self.total as u64;
         if widest > 0 && span > widest {
             let divisor = span.div_ceil(widest).min(i64::MAX as u64) as i64;
+            sum = 0;
             for priority in &mut self.priorities {
                 *priority /= divisor;
+                sum += i128::from(*priority);
             }
         }
-        let sum: i128 = self.priorities.iter().map(|priority| i128::from(*priority)).sum();
         // The sum is nearly always 0, and a division of 128 bits is slow.
         if sum == 0 { 0 } else { sum.div_euclid(self.priorities.len() as i128) as i64 }
     }

@@ -53,7 +53,7 @@ impl Workload {
             chance_to_elect: odds.elect,
             presence_varies: outage.is_some() || cooldown > 0,
             draw_cost: match timeouts {
-                _ if memory.keeps_timeouts() => 0.8,
+                _ if memory.keeps_timeouts() => 0.25,
                 Some(timeouts) if ranks_timeouts => draw_cost(timeouts, nodes),
                 _ => 0.0,
             },
@@ -63,7 +63,7 @@ impl Workload {
 
 fn draw_cost(timeouts: &Timeouts, nodes: usize) -> f64 {
     let Timeouts { distribution, samples: _, mean_ms: _, sigma_ratio: _, shape: _, spread: _, tick_ms: _ } = timeouts;
-    if timeouts.are_alike(nodes) || *distribution == Distribution::Uniform { 0.07 } else { 0.35 }
+    if timeouts.are_alike(nodes) || *distribution == Distribution::Uniform { 0.05 } else { 0.3 }
 }
 
 /// By case: the cost of a trial.
@@ -81,21 +81,21 @@ pub fn trial_cost(scenario: &Scenario, engine: Engine) -> f64 {
         Engine::Reference => 20.0 + work.nodes * work.ballots * if work.ranks_timeouts { 20.0 } else { 2.0 },
     };
     let consensus = scenario.consensus.as_ref().map_or(0.0, |consensus| block_cost(consensus, &work, engine));
-    30.0 + 3.0 * work.nodes + f64::from(scenario.rounds) * (election + consensus)
+    20.0 + 1.5 * work.nodes + f64::from(scenario.rounds) * (election + consensus)
 }
 
 fn kernel_election(work: &Workload, is_anonymous: bool) -> f64 {
-    let presence = if work.presence_varies { 3.0 + 0.15 * work.nodes } else { 0.0 };
+    let presence = if work.presence_varies { 0.5 + 0.1 * work.nodes } else { 0.0 };
     let sorting = if work.pool > 1.0 { 0.02 * work.pool.min(10.0) } else { 0.0 };
     let ranking = work.nodes * (work.draw_cost + sorting);
     if !work.ranks_timeouts {
         1.0 + presence + ranking
     } else if is_anonymous {
         // A round is ranked only if some lane elects in it.
-        0.3 + presence + (0.4 + ranking) * (LANES as f64 * work.chance_to_elect).min(1.0)
+        0.1 + presence + (0.2 + ranking) * (LANES as f64 * work.chance_to_elect).min(1.0)
     } else {
         // All lanes wait for the slowest.
-        presence + (3.0 + ranking + 0.5 * work.nodes) * (3.0 * work.ballots).min(work.max_ballots)
+        presence + (3.0 + ranking + 0.3 * work.nodes) * (3.0 * work.ballots).min(work.max_ballots)
     }
 }
 

@@ -134,21 +134,36 @@ fn nth_of_many<S: Simd, K: Keys<S>>(simd: S, keys: Column<K>, rank: K, limit: us
 /// How many of each lane's keys lie below the bound.
 #[inline(always)]
 pub fn count_below<S: Simd, K: Keys<S>>(keys: Column<K>, bound: K) -> K {
-    let mut below = K::all(bound.token(), 0);
-    for key in keys {
-        below -= key.simd_lt(bound).to_vector();
-    }
-    below
+    count_keys(
+        bound.token(),
+        keys,
+        #[inline(always)]
+        |key| key.simd_lt(bound),
+    )
 }
 
 /// How many of each lane's keys equal this one.
 #[inline(always)]
 pub fn count_holders<S: Simd, K: Keys<S>>(keys: Column<K>, key: K) -> K {
-    let mut holders = K::all(key.token(), 0);
-    for other in keys {
-        holders -= other.simd_eq(key).to_vector();
+    count_keys(
+        key.token(),
+        keys,
+        #[inline(always)]
+        |other| other.simd_eq(key),
+    )
+}
+
+#[inline(always)]
+fn count_keys<S: Simd, K: Keys<S>>(simd: S, mut keys: Column<K>, passes: impl Fn(K) -> K::Mask) -> K {
+    // Two counts side by side wait for each other half as long.
+    let mut even = K::all(simd, 0);
+    let mut odd = even;
+    while let Some(key) = keys.next() {
+        even -= passes(key).to_vector();
+        let Some(key) = keys.next() else { break };
+        odd -= passes(key).to_vector();
     }
-    holders
+    even + odd
 }
 
 /// For each column, the row that holds its key. It is past the last row in a lane where several do.

@@ -129,6 +129,20 @@ impl<S: Simd> Rng<S> {
     #[inline(always)]
     pub fn below(&mut self, bound: Ints<S>) -> Ints<S> {
         let word = self.word();
+        self.scaled_below(word, bound)
+    }
+
+    /// Puts such a number in every slot.
+    #[inline(always)]
+    pub fn fill_below(&mut self, bound: Ints<S>, slots: &mut [Ints<S>]) {
+        self.fill(slots);
+        for slot in slots {
+            *slot = self.scaled_below(*slot, bound);
+        }
+    }
+
+    #[inline(always)]
+    fn scaled_below(&mut self, word: Ints<S>, bound: Ints<S>) -> Ints<S> {
         let low_half: u32x16<S> = (word * bound).bitcast();
         if low_half.simd_lt(bound.cast_unsigned()).any_true() {
             return self.below_without_bias(word, bound);

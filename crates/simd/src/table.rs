@@ -88,6 +88,20 @@ pub fn add_at<S: Simd>(rows: &mut [Ints<S>], index: Ints<S>, amount: Ints<S>) {
     }
 }
 
+/// The same for many indices, each with its own amounts. No index lies outside the table.
+#[inline(always)]
+pub fn add_all<S: Simd>(rows: &mut [Ints<S>], indices: &[Ints<S>], amounts: &[Ints<S>]) {
+    for (index, amount) in indices.iter().zip(amounts) {
+        if rows.len() <= FEW_ROWS {
+            add_at(rows, *index, *amount);
+        } else {
+            for lane in 0..LANES {
+                rows[index[lane] as usize][lane] += amount[lane];
+            }
+        }
+    }
+}
+
 /// Writes each lane's value in the row that it names.
 #[inline(always)]
 pub fn put_at<S: Simd>(rows: &mut [Ints<S>], index: Ints<S>, value: Ints<S>) {
@@ -133,16 +147,18 @@ mod tests {
     fn short_and_long_tables_act_alike() {
         for length in [FEW_ROWS - 3, FEW_ROWS + 1] {
             dispatch!(SimdLevel::default(), simd => {
-                let index = Ints::from_fn(simd, |lane| 2 * lane as i32 - 2);
-                let mut rows = vec![ints(simd, 100); length];
-                put_at(&mut rows, index, index);
-                add_at(&mut rows, index, ints(simd, 7));
-                let list: Vec<_> = (0..length as i32).map(|entry| entry + 7).collect();
-                let expected = index.to_array().map(|row| if (0..length as i32).contains(&row) { row + 7 } else { 0 });
-                assert_eq!(gather(&rows, index).to_array(), expected);
-                assert_eq!(look_up(&list, index, 0).to_array(), expected);
-                assert_eq!(rows[1].to_array(), [100; LANES]);
-            });
+                           let index = Ints::from_fn(simd, |lane| 2 * lane as i32 - 2);
+                           let mut rows = vec![ints(simd, 100); length];
+                           put_at(&mut rows, index, index);
+                           add_at(&mut rows, index, ints(simd, 4));
+            let inside = index.max(0).min(length as i32 - 1);
+            add_all(&mut rows, &[inside; 3], &[-inside.simd_eq(index).to_vector(); 3]);
+                           let list: Vec<_> = (0..length as i32).map(|entry| entry + 7).collect();
+                           let expected = index.to_array().map(|row| if (0..length as i32).contains(&row) { row + 7 } else { 0 });
+                           assert_eq!(gather(&rows, index).to_array(), expected);
+                           assert_eq!(look_up(&list, index, 0).to_array(), expected);
+                           assert_eq!(rows[1].to_array(), [100; LANES]);
+                       });
         }
     }
 }

@@ -12,6 +12,9 @@ use crate::batch::WIDE;
 /// A wide table of more rows would outgrow the nearer caches.
 const MOST_WIDE_ROWS: usize = 1024;
 
+/// The columns of a larger pool would be ranked one by one all the same.
+const MOST_WIDE_POOL: usize = 8;
+
 pub struct Electorate<S: Simd> {
     pub presence: Presence<S>,
     pub timeouts: Timeouts<S>,
@@ -30,7 +33,8 @@ impl<S: Simd> Electorate<S> {
         let takes_rounds_together = is_anonymous(scenario)
             && scenario.memory.cooldown == 0
             && scenario.consensus.is_none()
-            && scenario.live_nodes() <= MOST_WIDE_ROWS;
+            && scenario.live_nodes() <= MOST_WIDE_ROWS
+            && scenario.election.pool <= MOST_WIDE_POOL;
         let width = if takes_rounds_together { WIDE } else { 1 };
         Self {
             presence: Presence::new(simd, scenario, network, width),

@@ -212,13 +212,15 @@ impl<S: Simd> Reputations<S> {
     pub fn record_votes(&mut self, lanes: Mask<S>, live: &[usize], down: &[Ints<S>]) {
         count(&mut self.voted_on, lanes);
         let window = self.voted_on.min(self.settings.voter_window as i32);
+        let made_a_block = lanes.to_vector();
         for (node, down) in live.iter().zip(down) {
-            let missed = &mut self.votes_missed[*node];
-            *missed = lanes.select((*missed + 1) & *down, *missed);
-            let recent = &mut self.recent_silence[*node];
-            let older = &mut self.older_silence[*node];
-            *older = lanes.select((*older << 1) - (*recent >> 31), *older);
-            *recent = lanes.select((*recent << 1) - missed.simd_ge(window).to_vector(), *recent);
+            let missed = (self.votes_missed[*node] - made_a_block) & (*down | !made_a_block);
+            self.votes_missed[*node] = missed;
+            // Adding a history to itself moves its bits up, and subtracting −1 sets the lowest.
+            let recent = self.recent_silence[*node];
+            let older = self.older_silence[*node];
+            self.older_silence[*node] = older + (made_a_block & (older - (recent >> 31)));
+            self.recent_silence[*node] = recent + (made_a_block & (recent - missed.simd_ge(window).to_vector()));
         }
         self.find_counting_bit();
     }

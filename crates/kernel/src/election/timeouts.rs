@@ -130,7 +130,7 @@ impl<S: Simd> Timeouts<S> {
             kind,
             sampler,
             has_one_law,
-            words: Stock::new(ints(simd, 0), if draws_words { rows * width } else { 1 }),
+            words: Stock::new(ints(simd, 0), if is_plain_uniform { rows * width } else { 1 }),
             variates: Draws::of_variate(simd, variate, if draws_words { 1 } else { rows * width }),
             rushing,
             normals: Carried::new(simd, rows, correlation, (1.0 - correlation * correlation).sqrt()),
@@ -177,11 +177,7 @@ impl<S: Simd> Timeouts<S> {
     #[inline(always)]
     pub fn draw<const W: usize>(&mut self, simd: S, rng: &mut Rng<S>) {
         if self.kind == KeyKind::Word {
-            let words = self.words.take(self.keys.len(), |words| rng.fill(words));
-            for (key, word) in self.keys.iter_mut().zip(words) {
-                // Without the bound, this becomes a call to copy memory, which is slower for a few rows.
-                *key = (*word).min(i32::MAX - 1);
-            }
+            rng.fill(&mut self.keys);
         } else if self.is_plain_uniform {
             let words = self.words.take(self.keys.len(), |words| rng.fill(words));
             fill::<S, _, W>(

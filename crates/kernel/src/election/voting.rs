@@ -11,7 +11,7 @@ use hustings_odds::ballot::Vote;
 use hustings_simd::lanes::{Ints, Mask, NOBODY, floats, ints};
 use hustings_simd::order::{ABSENT, lowest, row_of, seat_lowest};
 use hustings_simd::random::Rng;
-use hustings_simd::table::{add_at, gather, put_at};
+use hustings_simd::table::{add_all, add_at, gather, put_at};
 
 use super::electorate::Electorate;
 use super::presence::Presence;
@@ -63,6 +63,8 @@ pub struct Voting<S: Simd> {
     tallies: Vec<Ints<S>>,
     /// Memory for the seat that each row, or each old seat, is given.
     new_seats: Vec<Ints<S>>,
+    /// Memory for the seat that each row would vote for at random.
+    choices: Vec<Ints<S>>,
 }
 
 impl<S: Simd> Voting<S> {
@@ -96,7 +98,8 @@ impl<S: Simd> Voting<S> {
                 favourite: zero,
             },
             tallies: by_seat,
-            new_seats: by_row,
+            new_seats: by_row.clone(),
+            choices: by_row,
         }
     }
 
@@ -248,15 +251,13 @@ impl<S: Simd> Voting<S> {
         let simd = lanes.token();
         let pool = &self.pool;
         let tallies = &mut self.tallies[..pool.seats];
-        for ((tally, own_votes), row) in tallies.iter_mut().zip(&pool.own_votes).zip(&pool.rows) {
-            *tally = row.simd_ge(0).select(-*own_votes, ints(simd, ABSENT));
+        tallies.copy_from_slice(&pool.own_votes[..pool.seats]);
+        rng.fill_below(pool.size, &mut self.choices);
+        add_all(tallies, &self.choices, &self.random_votes);
+        add_at(tallies, pool.favourite, self.bloc_votes);
+        for (tally, row) in tallies.iter_mut().zip(&pool.rows) {
+            *tally = row.simd_ge(0).select(-*tally, ints(simd, ABSENT));
         }
-        for (random_votes, is_in_bloc) in self.random_votes.iter().zip(&self.is_in_bloc) {
-            if !is_in_bloc {
-                add_at(tallies, rng.below(pool.size), -*random_votes);
-            }
-        }
-        add_at(tallies, pool.favourite, -self.bloc_votes);
         let best = lowest(simd, tallies);
         let has_winner = lanes & best.simd_le(-self.needed);
         let seat = row_of(tallies, best, has_winner, rng);
