@@ -237,3 +237,19 @@ fn a_trace_adds_up_to_its_trials_row() {
         }
     }
 }
+
+/// Each of these gave a wrong dispersion or repeat rate in 32-bit floats.
+#[test]
+fn timeouts_too_close_for_the_kernel_go_to_the_reference_engine() {
+    for keys in [
+        "smoothing=0.999 sigma_ratio=1e-5",
+        "smoothing=0.9 sigma_ratio=1e-7",
+        "spread=1.0000001 sigma_ratio=1e-7",
+        "spread=1.00000001 distribution=constant",
+    ] {
+        assert!(!runs_on_kernel(&scenario(keys)), "{keys}");
+    }
+    for keys in ["sigma_ratio=1e-7", "smoothing=0.999", "spread=1.5 distribution=constant nodes=100000"] {
+        assert!(runs_on_kernel(&scenario(keys)), "{keys}");
+    }
+}

@@ -14,6 +14,8 @@ pub struct Batch<S: Simd> {
     /// How many entries are in use.
     pub rounds: usize,
     /// The leader's row in the tables of nodes, or [`NOBODY`] where the round stalled.
+    ///
+    /// Where the stalls are drawn first, a round that will have a leader holds 0 until that one is found.
     pub leaders: [Ints<S>; BATCH],
     /// The leader's draw, from which its timeout is worked out.
     pub draws: [Ints<S>; BATCH],

@@ -85,8 +85,8 @@ pub fn obstacle(scenario: &Scenario) -> Option<&'static str> {
     if counts_stake && total_votes(&Network::of(scenario)) >= 1 << 31 {
         return Some("the stakes need more than 31 bits");
     }
-    if smoothing > 0.9999 || (smoothing > 0.0 && has_coarse_timeouts(scenario)) {
-        return Some("smoothed scores this close together need more than 32 bits");
+    if needs_finer_timeouts(scenario) || (smoothing > 0.0 && has_coarse_timeouts(scenario)) {
+        return Some("timeouts or smoothed scores this close together need more than 32 bits");
     }
     obstacle_under_protocol(scenario, consensus.as_ref()?)
 }
@@ -98,6 +98,40 @@ pub fn vote_size(network: &Network) -> u64 {
 
 pub fn total_votes(network: &Network) -> u64 {
     network.total_stake() / vote_size(network)
+}
+
+/// Whether rounding timeouts to 32-bit floats could change who leads, or which tick a timeout falls on.
+fn needs_finer_timeouts(scenario: &Scenario) -> bool {
+    let Some(timeouts) = &scenario.timeouts else { return false };
+    let smoothing = scenario.memory.smoothing;
+    if timeouts.are_alike(scenario.nodes()) && smoothing == 0.0 && timeouts.tick_ms == 0.0 {
+        // Such nodes are ranked on their raw draws, and any of them is as likely to gain from a tie.
+        return false;
+    }
+    let laws = Network::of(scenario).laws;
+    // In a round, a smoothed score moves by only a share of its timeout's deviation.
+    let moves_too_little = |law: &Law| match law {
+        Law::Empirical { samples, .. } => {
+            let range = samples.sorted[samples.sorted.len() - 1] - samples.sorted[0];
+            range > 0.0 && is_lost_in_rounding((1.0 - smoothing) * range, samples.mean)
+        }
+        _ => law.constant().is_none() && is_narrow(law, 1.0 - smoothing),
+    };
+    let mut constants: Vec<_> = laws.iter().filter_map(Law::constant).collect();
+    constants.sort_by(f64::total_cmp);
+    let may_merge = |pair: &[f64]| pair[0] < pair[1] && pair[1] - pair[0] <= 4.0 * f64::from(f32::EPSILON) * pair[1];
+    laws.iter().any(moves_too_little) || constants.windows(2).any(may_merge)
+}
+
+/// Whether this share of the law's deviation is lost in rounding.
+fn is_narrow(law: &Law, share: f64) -> bool {
+    let median = law.at_score(0.0);
+    is_lost_in_rounding(share * (law.at_score(1.0) - median), median)
+}
+
+/// Whether a difference is fewer than a thousand steps of a 32-bit float of this size.
+fn is_lost_in_rounding(difference: f64, size: f64) -> bool {
+    difference <= 1000.0 * f64::from(f32::EPSILON) * size
 }
 
 /// Whether a node may well draw the same timeout for longer than a smoothed 32-bit score remembers.
@@ -176,8 +210,7 @@ fn timestamps_race(scenario: &Scenario, consensus: &Consensus, network: &Network
     counts_seconds(consensus.block_period_ms) && !view_fits_in(time_for_messages_ms, scenario, consensus, network)
 }
 
-/// Whether the law has few values: measured ones, or a deviation of fewer than a thousand steps of a 32-bit float.
+/// Whether the law has few values: measured ones, or those of a 32-bit float within a narrow range.
 fn repeats_values(law: &Law) -> bool {
-    let median = law.at_score(0.0);
-    matches!(law, Law::Empirical { .. }) || law.at_score(1.0) - median <= 1000.0 * f64::from(f32::EPSILON) * median
+    matches!(law, Law::Empirical { .. }) || is_narrow(law, 1.0)
 }

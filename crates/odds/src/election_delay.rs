@@ -32,7 +32,8 @@ impl ElectionDelay {
         for pool in election.pool.min(standing)..=election.pool.min(live) {
             ballots = ballots.max(most_ballots(&Odds::new(election, scenario.nodes(), pool, live), chance)?);
         }
-        // The pool is full once it and the resting nodes could all have fired. A smoothed score may choose the slowest of all.
+        // Each node's timeout is like a message that must arrive. At worst the resting nodes' come first, and then the pool's.
+        // The rest can be spared, unless a smoothed score chooses the slowest of all.
         let spare = if scenario.memory.smoothing > 0.0 { 0 } else { standing.saturating_sub(election.pool) };
         let pool_fills = Wait { recipients: 1, messages: live as u64, spare: spare as u64 };
         Some(Self {

@@ -9,6 +9,7 @@ use hustings_simd::maths::Tails;
 use hustings_simd::random::{Chance, DIGITS, Rng};
 
 use super::presence::Turnout;
+use crate::batch::BATCH;
 
 /// A chance of electing below this is too small for a 32-bit float, and for any run to see.
 const NEVER_ELECTS: f64 = 1e-37;
@@ -66,6 +67,8 @@ pub struct BallotLaw<'a, S: Simd> {
     goes_past: Vec<Floats<S>>,
     /// Whether every lane is certain to elect.
     is_certain: bool,
+    /// Memory for a random word for each round.
+    words: [Ints<S>; BATCH],
 }
 
 impl<'a, S: Simd> BallotLaw<'a, S> {
@@ -82,6 +85,7 @@ impl<'a, S: Simd> BallotLaw<'a, S> {
             failures_per_unit: zero,
             goes_past: Vec::new(),
             is_certain: false,
+            words: [ints(simd, 0); BATCH],
         }
     }
 
@@ -109,19 +113,18 @@ impl<'a, S: Simd> BallotLaw<'a, S> {
         if (self.pool.simd_ne(turnout.pool) | self.voters.simd_ne(turnout.voters)).any_true() {
             self.set_lanes(turnout.pool, turnout.voters);
         }
-        // Until they are replaced, the leaders hold the words from which the rest is drawn.
-        rng.fill(leaders);
-        for (ballots, word) in ballots.iter_mut().zip(&*leaders) {
+        rng.fill(&mut self.words[..leaders.len()]);
+        for (ballots, word) in ballots.iter_mut().zip(&self.words) {
             *ballots = self.winning_ballot(Tails::of_word(*word));
         }
         if self.is_certain {
             leaders.fill(ints(simd, 0));
             return;
         }
-        rng.fill(leaders);
-        for leader in leaders {
+        rng.fill(&mut self.words[..leaders.len()]);
+        for (leader, word) in leaders.iter_mut().zip(&self.words) {
             let is_elected = rng.happens(
-                *leader,
+                *word,
                 #[inline(always)]
                 |place| self.chance[place],
             );

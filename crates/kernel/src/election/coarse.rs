@@ -1,8 +1,11 @@
 //! Ranking unlike nodes with uniform timeouts, on half a random word each.
 //!
-//! Sixteen bits cut a node's range into 65,536 *steps*, and its *coarse* key is the middle of the step that they name. If no
-//! rival lies within a step of the winner, the rest of the draws could not change who wins. The winner's timeout is then as
-//! likely to lie on either side of its key, which stands for it. Otherwise the whole table gets the other sixteen bits.
+//! Sixteen bits cut a node's range into 65,536 *steps*: 25 to 75 ms, say, into steps of 0.00076 ms. The node's *coarse* key
+//! is the middle of the step that its bits name. If no rival lies within a step of the winner, the other sixteen bits could
+//! not change who wins, and are not drawn. The winner's key is then taken as its timeout, which is right on average.
+//! Otherwise every key of the table gets the other bits.
+//!
+//! A *half* here is a signed 16-bit number times 65,536, so it runs from −2^31 to 2^31 − 65,536.
 
 use fearless_simd::prelude::*;
 use hustings_simd::lanes::{Floats, Ints};
@@ -39,6 +42,7 @@ impl<S: Simd> Coarse<S> {
         let steps_are_fine = uniform.iter().all(|scale| step_of(scale) <= WIDEST_STEP * scale.offset);
         let coarse_scale = |scale: &Scale| {
             let step = f64::from(step_of(scale));
+            // A half of 0 names step 32,768, whose middle is 32,768.5 steps up.
             Scale {
                 offset: (f64::from(scale.offset) + step * (f64::from(STEPS) + 1.0) / 2.0) as f32,
                 slope: (step / f64::from(STEPS)) as f32,
@@ -67,7 +71,7 @@ impl<S: Simd> Coarse<S> {
         );
     }
 
-    /// Moves each coarse key to a place within its step.
+    /// Moves each coarse key to the middle of one of 65,536 parts of its step.
     #[inline(always)]
     pub fn refine<const W: usize>(&mut self, table: &mut [[Ints<S>; W]], rng: &mut Rng<S>) {
         self.change_keys(

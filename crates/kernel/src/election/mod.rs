@@ -2,6 +2,16 @@
 //!
 //! Tables here have a *row* for each node that is not crashed, and a leader is named by its row. A round finds who is
 //! [present](presence), and draws their [timeouts]. One of three methods then chooses: [ranking], [voting] or [picking].
+//!
+//! | the rule | method | rounds in one table |
+//! | --- | --- | --- |
+//! | ignores timeouts | [picking] | 1 |
+//! | has votes, with unequal stakes or a bloc | [voting] | 1 |
+//! | otherwise, with alike nodes that all stand | [ranking] by [halves] | 8 |
+//! | otherwise, with uniform timeouts and nodes that all stand | [ranking] by [coarse] keys | 4 |
+//! | otherwise | [ranking] by whole keys | 4 |
+//!
+//! [`Electorate::new`] says when tables are narrower than that.
 
 mod ballots;
 mod coarse;
@@ -53,7 +63,7 @@ impl<'a, S: Simd> Election<'a, S> {
         let Job { scenario, network, .. } = *job;
         let electorate = Electorate::new(simd, scenario, network, traced_lane);
         let method = if let Some(pick) = Pick::of(scenario.election.rule) {
-            Method::Picking(Box::new(Picking::new(simd, pick, scenario, network)))
+            Method::Picking(Box::new(Picking::new(simd, pick, scenario, network, traced_lane.is_some())))
         } else if ballot::is_anonymous(scenario) {
             Method::Ranking(Box::new(Ranking::new(simd, scenario, &electorate)))
         } else {

@@ -20,8 +20,9 @@ use crate::batch::Batch;
 use crate::scope::Pick;
 
 pub struct Picking<'a, S: Simd> {
-    /// By ballot: the latest round's picks.
+    /// By ballot: the latest round's picks. A round may hold 10^9, so they are kept only for a protocol or a trace.
     pub picks: Vec<Ints<S>>,
+    keeps_picks: bool,
     scenario: &'a Scenario,
     rule: Pick,
     /// Under a protocol, each ballot is a view.
@@ -39,7 +40,7 @@ pub struct Picking<'a, S: Simd> {
 }
 
 impl<'a, S: Simd> Picking<'a, S> {
-    pub fn new(simd: S, rule: Pick, scenario: &'a Scenario, network: &'a Network) -> Self {
+    pub fn new(simd: S, rule: Pick, scenario: &'a Scenario, network: &'a Network, is_traced: bool) -> Self {
         let mut rows = vec![NOBODY; network.nodes()];
         for (node, row) in network.live().zip(0..) {
             rows[node] = row;
@@ -48,6 +49,7 @@ impl<'a, S: Simd> Picking<'a, S> {
         let priorities = Priorities::of(&scenario.validators);
         Self {
             picks: Vec::new(),
+            keeps_picks: is_traced || scenario.consensus.is_some(),
             scenario,
             rule,
             max_ballots: scenario
@@ -98,7 +100,7 @@ impl<'a, S: Simd> Picking<'a, S> {
             }
             if let Some(lane) = electorate.traced_lane {
                 let ballots = batch.ballots[round][lane] as usize;
-                traced_picks.push(self.picks[..ballots].iter().map(|pick| pick[lane] as usize).collect());
+                traced_picks.push(self.picks.iter().take(ballots).map(|pick| pick[lane] as usize).collect());
             }
             electorate.end_rounds(batch.leaders[round]);
         }
@@ -129,16 +131,19 @@ impl<'a, S: Simd> Picking<'a, S> {
         let mut leader = ints(simd, NOBODY);
         let mut ballots = floats(simd, 0.0);
         self.picks.clear();
-        for _ in 0..self.max_ballots {
-            let pick = self.next_pick(is_open, presence, rng);
-            self.picks.push(pick);
+        let mut pick = self.previous;
+        for ballot in 1..=self.max_ballots {
+            pick = self.next_pick(ballot, pick, is_open, presence, rng);
+            if self.keeps_picks {
+                self.picks.push(pick);
+            }
             let row = if has_crashes { look_up(&self.rows, pick, NOBODY) } else { pick };
             let mut has_won = is_open & row.simd_ge(0);
             if presence.has_outages() {
                 has_won &= gather(&presence.down, row).simd_eq(0);
             }
             leader = has_won.select(row, leader);
-            ballots = is_open.select(ballots + 1.0, ballots);
+            ballots = is_open.select(floats(simd, ballot as f32), ballots);
             self.previous = has_won.select(pick, self.previous);
             if let Some(reputations) = &mut self.reputations {
                 reputations.end_turn(pick, is_open, has_won);
@@ -157,17 +162,25 @@ impl<'a, S: Simd> Picking<'a, S> {
         Ok(())
     }
 
+    /// This ballot's pick. `latest` is that of the ballot before it, or else the previous leader.
     #[inline(always)]
-    fn next_pick(&mut self, lanes: Mask<S>, presence: &Presence<S>, rng: &mut Rng<S>) -> Ints<S> {
+    fn next_pick(
+        &mut self,
+        ballot: u32,
+        latest: Ints<S>,
+        lanes: Mask<S>,
+        presence: &Presence<S>,
+        rng: &mut Rng<S>,
+    ) -> Ints<S> {
         let simd = lanes.token();
         match self.rule {
             Pick::RoundRobin => {
-                let next = *self.picks.last().unwrap_or(&self.previous) + 1;
+                let next = latest + 1;
                 next.simd_eq(self.rows.len() as i32).select(ints(simd, 0), next)
             }
-            Pick::Priority if self.picks.is_empty() => ints(simd, self.priorities.increment() as i32),
+            Pick::Priority if ballot == 1 => ints(simd, self.priorities.increment() as i32),
             Pick::Priority => {
-                if self.picks.len() == 1 {
+                if ballot == 2 {
                     self.priorities_after_failures.clone_from(&self.priorities);
                 }
                 ints(simd, self.priorities_after_failures.increment() as i32)

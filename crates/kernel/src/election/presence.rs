@@ -192,6 +192,7 @@ impl<S: Simd> Presence<S> {
                 *key = down.simd_eq(0).select((*key).min(ABSENT - 1), ints(key.simd, ABSENT));
             }
         }
+        // With outages, a key may be ABSENT already.
         let highest = if self.has_outages() { ABSENT } else { ABSENT - 1 };
         let Self { round, last_leader, .. } = *self;
         let absent = ints(last_leader.simd, ABSENT);
@@ -223,6 +224,7 @@ impl<S: Simd> Presence<S> {
     #[inline(always)]
     pub fn end_rounds(&mut self, rounds: usize, leader: Ints<S>) {
         if self.has_cooldown() {
+            // The leader of the round before this one rests in this round and in `cooldown − 1` more.
             put_at(&mut self.rested_at, self.last_leader, ints(leader.simd, (self.round + self.cooldown) as i32));
             self.last_leader = leader;
         }

@@ -24,6 +24,8 @@ pub struct Ranking<'a, S: Simd> {
     pool: usize,
     /// Whether every round elects at its first ballot.
     is_sure: bool,
+    /// Whether the lowest key that is not resting always leads.
+    is_min_with_cooldown: bool,
     /// Faster ways, where all nodes stand in every round: if they are alike, and if their timeouts are uniform.
     halves: Option<Halves<S>>,
     coarse: Option<Coarse<S>>,
@@ -44,10 +46,12 @@ impl<'a, S: Simd> Ranking<'a, S> {
         let all_stand = !presence.has_outages() && !presence.has_cooldown() && scenario.consensus.is_none();
         let takes_halves = all_stand && timeouts.keys_are_words() && rows <= Halves::<S>::MOST_ROWS;
         let uniform_scales = timeouts.uniform_scales().filter(|_| all_stand && *width == WIDE);
+        let is_sure = scenario.election.quorum.is_none() && !presence.turnout_varies();
         Self {
             ballots: BallotLaw::new(simd, scenario),
             pool,
-            is_sure: scenario.election.quorum.is_none() && !presence.turnout_varies(),
+            is_sure,
+            is_min_with_cooldown: is_sure && pool == 1 && presence.has_cooldown(),
             halves: takes_halves.then(|| Halves::new(simd, rows, pool, *width)),
             coarse: uniform_scales.and_then(|scales| Coarse::new(simd, scales)),
         }
@@ -153,13 +157,8 @@ impl<'a, S: Simd> Ranking<'a, S> {
         } else {
             timeouts.draw::<W>(simd, rng);
             // A trace shows who was barred, so it takes the long way to the same result.
-            if W == 1
-                && self.is_sure
-                && self.pool == 1
-                && presence.has_cooldown()
-                && traced_lane.is_none()
-                && let Some(lowest) = presence.lowest_rested(&timeouts.keys)
-            {
+            let takes_one_pass = W == 1 && self.is_min_with_cooldown && traced_lane.is_none();
+            if takes_one_pass && let Some(lowest) = presence.lowest_rested(&timeouts.keys) {
                 return Found { keys: [lowest.key; W], rows: [lowest.row; W] };
             }
             presence.bar(&mut timeouts.keys);

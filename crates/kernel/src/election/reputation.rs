@@ -20,6 +20,9 @@ pub const FULL_WEIGHT: i32 = Settings::aptos(0).active as i32;
 /// The turns after which a block counts.
 const LAG: i32 = Settings::aptos(0).lag as i32;
 
+/// More blocks than a pipelined protocol begins after a trial's last.
+const PAST_THE_END: usize = 8;
+
 /// A block is one number. From the lowest bits up: its proposer, the failures before it, and the turn at which it counts.
 const PROPOSER_BITS: u32 = 17;
 const FAILURE_BITS: u32 = 4;
@@ -29,8 +32,9 @@ const _: () = assert!(limits::NODES <= 1 << PROPOSER_BITS && FAILURES_PER_BLOCK 
 /// The failed proposers of one lane, oldest first.
 #[derive(Clone, Default)]
 struct Failures {
-    /// Those of the blocks that count, of the blocks that wait, and since the latest block.
+    /// Those of the blocks that count.
     counted: VecDeque<usize>,
+    /// Those of later blocks, and then those since the latest block.
     waiting: VecDeque<usize>,
 }
 
@@ -70,7 +74,7 @@ impl<S: Simd> Reputations<S> {
         let settings = Settings::aptos(rows.len());
         let zero = ints(simd, 0);
         let by_node = vec![zero; rows.len()];
-        let blocks_held = (settings.proposer_window + LAG as usize + 1).min(rounds as usize + LAG as usize);
+        let blocks_held = (settings.proposer_window + LAG as usize + 1).min(rounds as usize + PAST_THE_END);
         Self {
             settings,
             is_crashed: rows.iter().map(|row| *row == NOBODY).collect(),
@@ -169,6 +173,7 @@ impl<S: Simd> Reputations<S> {
     fn count_next_block(&mut self, lanes: Mask<S>) {
         let simd = lanes.token();
         let block = self.block_at(self.counted);
+        // A block keeps only the low 11 bits of its turn, which is enough since it waits for fewer than 64.
         let is_its_turn = (block >> TURN_SHIFT).simd_eq((self.turns << TURN_SHIFT) >> TURN_SHIFT);
         let counts = lanes & self.counted.simd_lt(self.made) & is_its_turn;
         add_at(&mut self.successes, proposer_of(block), -counts.to_vector());
@@ -214,6 +219,7 @@ impl<S: Simd> Reputations<S> {
         let window = self.voted_on.min(self.settings.voter_window as i32);
         let made_a_block = lanes.to_vector();
         for (node, down) in live.iter().zip(down) {
+            // Where a block was made, the count rises by one if the node was down, and otherwise becomes 0.
             let missed = (self.votes_missed[*node] - made_a_block) & (*down | !made_a_block);
             self.votes_missed[*node] = missed;
             // Adding a history to itself moves its bits up, and subtracting −1 sets the lowest.

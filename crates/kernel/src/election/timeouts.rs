@@ -393,6 +393,7 @@ fn unit_ms(scenario: &Scenario, laws: &[Law]) -> f64 {
     let standing = (scenario.live_nodes() as f64 - f64::from(scenario.memory.cooldown)) * share_up;
     let lowest_wins = scenario.election.rule.basis == Basis::Timeouts && !scenario.memory.keeps_timeouts();
     let rivals = if lowest_wins { (standing / scenario.election.pool as f64).max(1.0) } else { 1.0 };
+    // The lowest of n standard normal draws is near −√(2 ln n). This stops short of it, to leave range on both sides.
     let normal_score = -libm::log(rivals).sqrt();
     laws.iter().map(|law| law.at_score(normal_score)).filter(|ms| *ms > 0.0).reduce(f64::min).unwrap_or(1.0)
 }

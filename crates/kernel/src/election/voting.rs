@@ -35,7 +35,7 @@ struct Pool<S: Simd> {
     /// How many each lane has, and the seats in use, which are at least as many.
     size: Ints<S>,
     seats: usize,
-    /// By seat: its row, or [`NOBODY`]. A spare seat at the end takes what is written for rows that have none.
+    /// By seat: its row, or [`NOBODY`]. The seat after those in use takes the rows that have none, and is never read.
     rows: Vec<Ints<S>>,
     /// By seat: the votes that it gives itself, and its key if it is in the bloc.
     own_votes: Vec<Ints<S>>,
