@@ -1,63 +1,103 @@
 //! The consensus settings of a Besu or GoQuorum genesis.
 
-use crate::input::Genesis;
 use alloy_rlp::{Decodable, Header};
 use hustings_text::number::counted;
 use hustings_text::spelling::fold_address;
 use hustings_text::{Invalid, invalid, require};
+use serde_json::Value;
 use sha3::{Digest, Keccak256};
 
+use crate::input::Genesis;
 use crate::json::{json, member, plain};
 
-const VANITY: usize = 32;
-const SEAL: usize = 65;
+/// The free-form bytes at the start of `extraData`.
+const VANITY_BYTES: usize = 32;
+/// The signature at the end of Clique's `extraData`.
+const SEAL_BYTES: usize = 65;
+const MAX_SETTING: f64 = 1e6;
 
-/// Each section of `config`, with the client's default period and timeout in seconds. A chain that has migrated
-/// keeps its old section beside the new, so the newest comes first.
-const SECTIONS: [(&str, &str, f64, f64); 5] = [
-    ("qbft", "qbft", 1.0, 1.0),
-    ("ibft2", "ibft2", 1.0, 1.0),
-    ("ibft", "ibft1", 5.0, 10.0),
-    ("istanbul", "ibft1", 5.0, 10.0),
-    ("clique", "clique", 15.0, 0.0),
+type Address = [u8; 20];
+
+/// A section that `config` may have, with the client's defaults for it.
+struct SectionKind {
+    name: &'static str,
+    protocol: &'static str,
+    period_seconds: f64,
+    /// Zero if the protocol has no view timer.
+    timeout_seconds: f64,
+}
+
+/// A chain that has migrated keeps its old section beside the new, so the newest comes first.
+const SECTION_KINDS: &[SectionKind] = &[
+    SectionKind { name: "qbft", protocol: "qbft", period_seconds: 1.0, timeout_seconds: 1.0 },
+    SectionKind { name: "ibft2", protocol: "ibft2", period_seconds: 1.0, timeout_seconds: 1.0 },
+    SectionKind { name: "ibft", protocol: "ibft1", period_seconds: 5.0, timeout_seconds: 10.0 },
+    SectionKind { name: "istanbul", protocol: "ibft1", period_seconds: 5.0, timeout_seconds: 10.0 },
+    SectionKind { name: "clique", protocol: "clique", period_seconds: 15.0, timeout_seconds: 0.0 },
 ];
 
+/// A consensus section of this file's `config`.
+struct Section<'a> {
+    kind: &'static SectionKind,
+    settings: &'a Value,
+}
+
+impl Section<'_> {
+    fn number(&self, key: &str) -> Result<Option<f64>, Invalid> {
+        let Some(text) = member(self.settings, key).map(plain) else { return Ok(None) };
+        match text.parse() {
+            Ok(number) if (0.0..=MAX_SETTING).contains(&number) => Ok(Some(number)),
+            _ => Err(invalid!("config.{}.{key}: `{text}` is not a number from 0 to 1,000,000", self.kind.name)),
+        }
+    }
+
+    fn block_period_ms(&self) -> Result<f64, Invalid> {
+        let seconds = self.number("blockperiodseconds")?.or(self.number("period")?).unwrap_or(self.kind.period_seconds);
+        match self.number("xblockperiodmilliseconds")? {
+            Some(ms) if ms > 0.0 => Ok(ms),
+            _ => Ok(1000.0 * seconds),
+        }
+    }
+
+    fn view_timeout_ms(&self) -> Result<Option<f64>, Invalid> {
+        let seconds = self.number("requesttimeoutseconds")?.unwrap_or(self.kind.timeout_seconds);
+        Ok(if seconds > 0.0 { Some(1000.0 * seconds) } else { None })
+    }
+}
+
+/// The settings, and a note for the user on what was read and what was left.
 pub fn read(text: &str) -> Result<(Genesis, String), Invalid> {
     let root = json(text)?;
     let config = member(&root, "config").ok_or_else(|| {
         invalid!("it has no `config`; give a Besu or GoQuorum genesis (one from CometBFT goes under `roster`)")
     })?;
-    let mut present = SECTIONS.iter().filter_map(|section| Some((section, member(config, section.0)?)));
-    let (&(name, protocol, period, timeout), section) = present.next().ok_or_else(|| {
+    let sections: Vec<_> =
+        SECTION_KINDS.iter().filter_map(|kind| Some(Section { kind, settings: member(config, kind.name)? })).collect();
+    let (section, older_sections) = sections.split_first().ok_or_else(|| {
         invalid!("`config` has no qbft, ibft2, ibft, istanbul or clique section; give the genesis of such a chain")
     })?;
-    let setting = |key: &str| {
-        let value = member(section, key).map(plain);
-        let number = |text: &String| {
-            text.parse()
-                .ok()
-                .filter(|number| (0.0..=1e6).contains(number))
-                .ok_or_else(|| invalid!("config.{name}.{key}: `{text}` is not a number from 0 to 1,000,000"))
-        };
-        value.as_ref().map(number).transpose()
-    };
+    let SectionKind { name, protocol, .. } = *section.kind;
     require!(
-        setting("policy")?.unwrap_or(0.0) == 0.0,
+        section.number("policy")?.unwrap_or(0.0) == 0.0,
         "config.{name}.policy asks for a sticky proposer, which is not modelled; set it to 0 in a copy to see the chain under rotation"
     );
-    let period = setting("blockperiodseconds")?.or(setting("period")?).unwrap_or(period);
-    let block_period_ms = setting("xblockperiodmilliseconds")?.filter(|ms| *ms > 0.0).unwrap_or(1000.0 * period);
-    let view_timeout_ms = Some(1000.0 * setting("requesttimeoutseconds")?.unwrap_or(timeout)).filter(|ms| *ms > 0.0);
-    let validators = validators(&member(&root, "extraData").map(plain).unwrap_or_default(), protocol)?;
+    let block_period_ms = section.block_period_ms()?;
+    let view_timeout_ms = section.view_timeout_ms()?;
+    let extra_data = member(&root, "extraData").map(plain).unwrap_or_default();
+    let validators = validators(&extra_data, protocol)?;
 
     let mut note =
-        format!("{}, {}, block period {block_period_ms} ms", protocol, counted(validators.len() as u64, "validator"));
-    note.extend(view_timeout_ms.map(|ms| format!(", view timeout {ms} ms")));
-    note.extend(
-        present.map(|(older, _)| format!("; the `{}` section, from before the migration, is not used", older.0)),
-    );
-    note.extend(member(config, "transitions").map(|_| "; later `transitions` are not applied"));
-    if name == "istanbul" && member(section, "ceil2Nby3Block").is_none() {
+        format!("{protocol}, {}, block period {block_period_ms} ms", counted(validators.len() as u64, "validator"));
+    if let Some(ms) = view_timeout_ms {
+        note += &format!(", view timeout {ms} ms");
+    }
+    for older in older_sections {
+        note += &format!("; the `{}` section, from before the migration, is not used", older.kind.name);
+    }
+    if member(config, "transitions").is_some() {
+        note += "; later `transitions` are not applied";
+    }
+    if name == "istanbul" && member(section.settings, "ceil2Nby3Block").is_none() {
         note += "; the quorum is taken as 2n/3 rounded up, where this chain uses 2f + 1";
     }
     Ok((Genesis { protocol, validators, block_period_ms, view_timeout_ms }, note))
@@ -70,6 +110,7 @@ pub fn turn_key(address: &str, protocol: Option<&str>) -> String {
     if protocol != Some("ibft1") {
         return address;
     }
+    // EIP-55 writes a letter as a capital where the same hex digit of the address's hash is 8 or more.
     let hash = hex::encode(Keccak256::digest(&address));
     address
         .chars()
@@ -80,33 +121,37 @@ pub fn turn_key(address: &str, protocol: Option<&str>) -> String {
 
 /// The addresses in `extraData`, in the order of their turns.
 fn validators(extra_data: &str, protocol: &str) -> Result<Vec<String>, Invalid> {
-    let misshapen = || {
+    let addresses = decode_extra_data(extra_data, protocol).ok_or_else(|| {
         invalid!(
-            "extraData does not hold validators as {} lays them out; give the file that the chain started from",
-            protocol
+            "extraData does not hold validators as {protocol} lays them out; give the file that the chain started from"
         )
-    };
-    let bytes = hex::decode(extra_data.trim_start_matches("0x")).map_err(|_| misshapen())?;
-    let after_vanity = bytes.get(VANITY..).ok_or_else(misshapen)?;
-    let in_list = |mut bytes: &[u8], has_vanity: bool| {
-        let mut list = Header::decode_bytes(&mut bytes, true).ok()?;
-        if has_vanity {
-            Header::decode_bytes(&mut list, false).ok()?;
-        }
-        Vec::<[u8; 20]>::decode(&mut list).ok()
-    };
-    let addresses = match protocol {
-        "clique" => after_vanity
-            .len()
-            .checked_sub(SEAL)
-            .map(|end| after_vanity[..end].as_chunks())
-            .filter(|(_, rest)| rest.is_empty())
-            .map(|(addresses, _)| addresses.to_vec()),
-        _ => in_list(&bytes, true).or_else(|| in_list(after_vanity, false)),
-    };
-    let mut addresses: Vec<_> =
-        addresses.ok_or_else(misshapen)?.iter().map(|address| format!("0x{}", hex::encode(address))).collect();
+    })?;
+    let mut addresses: Vec<_> = addresses.iter().map(|address| format!("0x{}", hex::encode(address))).collect();
     addresses.sort_by_cached_key(|address| turn_key(address, Some(protocol)));
     addresses.dedup();
     Ok(addresses)
+}
+
+/// Clique writes the vanity, the addresses end to end, and a seal. The BFT protocols write an RLP list that holds a
+/// list of addresses, with the vanity either as its first item or as plain bytes before it.
+fn decode_extra_data(extra_data: &str, protocol: &str) -> Option<Vec<Address>> {
+    let bytes = hex::decode(extra_data.trim_start_matches("0x")).ok()?;
+    let after_vanity = bytes.get(VANITY_BYTES..)?;
+    if protocol == "clique" {
+        let seal_start = after_vanity.len().checked_sub(SEAL_BYTES)?;
+        let (addresses, left_over) = after_vanity[..seal_start].as_chunks();
+        return left_over.is_empty().then(|| addresses.to_vec());
+    }
+    decode_with_vanity_inside(&bytes).or_else(|| decode_after_vanity(after_vanity))
+}
+
+fn decode_with_vanity_inside(mut bytes: &[u8]) -> Option<Vec<Address>> {
+    let mut items = Header::decode_bytes(&mut bytes, true).ok()?;
+    let _vanity = Header::decode_bytes(&mut items, false).ok()?;
+    Vec::decode(&mut items).ok()
+}
+
+fn decode_after_vanity(mut bytes: &[u8]) -> Option<Vec<Address>> {
+    let mut items = Header::decode_bytes(&mut bytes, true).ok()?;
+    Vec::decode(&mut items).ok()
 }

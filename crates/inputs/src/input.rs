@@ -32,12 +32,39 @@ pub struct Input {
     content: Content,
 }
 
+/// What was read from a file, for each `FileKind`.
 #[derive(Debug)]
 pub enum Content {
     Roster(Roster),
     Samples(Arc<Samples>),
     Matrix(Arc<Matrix>),
     Genesis(Genesis),
+}
+
+impl Content {
+    fn digest(&self) -> u64 {
+        let mut digest = Digest::default();
+        match self {
+            Content::Roster(roster) => {
+                digest.add_texts("names", &roster.names);
+                digest.add_numbers("mean_ms", &roster.mean_ms, |x| x.to_bits());
+                digest.add_numbers("sigma_ratio", &roster.sigma_ratio, |x| x.to_bits());
+                digest.add_numbers("stakes", &roster.stakes, |x| *x);
+                digest.add_texts("regions", &roster.regions);
+                digest.add_numbers("roles", &roster.roles, |x| *x as u64);
+                digest.add_numbers("priorities", &roster.priorities, |x| *x as u64);
+            }
+            Content::Samples(samples) => digest.add_numbers("samples", &samples.sorted, |x| x.to_bits()),
+            Content::Matrix(matrix) => {
+                digest.add_texts("labels", &matrix.labels);
+                // NaN marks a gap, and has many bit patterns.
+                digest.add_numbers("ms", &matrix.ms, |x| if x.is_nan() { u64::MAX } else { x.to_bits() });
+            }
+            // Its other settings reach the scenario as keys.
+            Content::Genesis(genesis) => digest.add_texts("validators", &genesis.validators),
+        }
+        digest.hasher.digest()
+    }
 }
 
 /// What a Besu or GoQuorum genesis says of consensus.
@@ -75,7 +102,7 @@ pub struct Roster {
 }
 
 impl Roster {
-    /// Puts its rows in this order.
+    /// Moves the row `order[i]` to place `i`. Empty columns stay empty.
     pub(crate) fn reorder(&mut self, order: &[usize]) {
         fn reorder<T: Clone>(column: &mut Vec<T>, order: &[usize]) {
             *column = order.iter().filter_map(|row| column.get(*row).cloned()).collect();
@@ -94,26 +121,8 @@ impl Roster {
 
 impl Input {
     pub(crate) fn new(file_name: String, bytes: Vec<u8>, content: Content, note: String) -> Self {
-        let mut digest = Digest(Xxh3::new());
-        match &content {
-            Content::Roster(roster) => {
-                digest.texts("names", &roster.names);
-                digest.words("mean_ms", &roster.mean_ms, |x| x.to_bits());
-                digest.words("sigma_ratio", &roster.sigma_ratio, |x| x.to_bits());
-                digest.words("stakes", &roster.stakes, |x| *x);
-                digest.texts("regions", &roster.regions);
-                digest.words("roles", &roster.roles, |x| *x as u64);
-                digest.words("priorities", &roster.priorities, |x| *x as u64);
-            }
-            Content::Samples(samples) => digest.words("samples", &samples.sorted, |x| x.to_bits()),
-            Content::Matrix(matrix) => {
-                digest.texts("labels", &matrix.labels);
-                digest.words("ms", &matrix.ms, |x| if x.is_nan() { u64::MAX } else { x.to_bits() });
-            }
-            // Its other settings reach the scenario as keys.
-            Content::Genesis(genesis) => digest.texts("validators", &genesis.validators),
-        }
-        Self { file_name, bytes, content, digest: digest.0.digest(), note }
+        let digest = content.digest();
+        Self { file_name, bytes, content, digest, note }
     }
 
     /// What it holds, if it is a roster.
@@ -137,18 +146,24 @@ impl Input {
     }
 }
 
-/// Empty columns leave no trace, so adding a column later keeps every digest.
-struct Digest(Xxh3);
+/// A hash of labelled columns. Empty columns leave no trace, so adding a column later keeps every digest.
+#[derive(Default)]
+struct Digest {
+    hasher: Xxh3,
+}
 
 impl Digest {
-    fn words<T>(&mut self, label: &str, column: &[T], word: impl Fn(&T) -> u64) {
-        if !column.is_empty() {
-            self.0.update(label.as_bytes());
-            column.iter().for_each(|entry| self.0.update(&word(entry).to_le_bytes()));
+    fn add_numbers<T>(&mut self, label: &str, column: &[T], to_bits: impl Fn(&T) -> u64) {
+        if column.is_empty() {
+            return;
+        }
+        self.hasher.update(label.as_bytes());
+        for entry in column {
+            self.hasher.update(&to_bits(entry).to_le_bytes());
         }
     }
 
-    fn texts(&mut self, label: &str, column: &[String]) {
-        self.words(label, column, |text| xxhash_rust::xxh3::xxh3_64(text.to_lowercase().as_bytes()));
+    fn add_texts(&mut self, label: &str, column: &[String]) {
+        self.add_numbers(label, column, |text| xxhash_rust::xxh3::xxh3_64(text.to_lowercase().as_bytes()));
     }
 }

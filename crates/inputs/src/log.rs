@@ -10,7 +10,8 @@ use hustings_text::{Invalid, invalid, require};
 
 use crate::sheet::{Header, Sheet, cell, refuse_total, width};
 
-const WHO: &[&str] = &[
+// The names that each column may have, the most preferred first.
+const PROPOSER: &[&str] = &[
     "proposer",
     "proposer_address",
     "miner",
@@ -26,6 +27,9 @@ const WHO: &[&str] = &[
 const COUNT: &[&str] = &["count", "counts", "blocks", "proposed", "blocks_proposed", "proposals", "wins"];
 const HEIGHT: &[&str] = &["height", "number", "block", "block_number", "block_height"];
 const TIME: &[&str] = &["timestamp", "time", "block_time"];
+
+/// As seconds since 1970 a larger timestamp would be past the year 5000, so it is in ms.
+const MAX_TIMESTAMP_SECONDS: f64 = 1e11;
 
 /// A real chain's blocks.
 #[derive(Debug, Default, PartialEq)]
@@ -51,57 +55,40 @@ impl Log {
 
     pub(crate) fn parse(text: &str) -> Result<Self, Invalid> {
         let sheet = Sheet::new(text);
-        let bare = sheet
-            .first_rows()?
-            .iter()
-            .all(|row| width(row) == 1 && fold_address(cell(row, 0)).bytes().all(|byte| byte.is_ascii_hexdigit()));
-        let header = sheet.header(WHO)?.or(bare.then(|| Header { rows: 0, names: vec![WHO[0].into()] }));
-        let header = header.ok_or_else(|| {
-            invalid!(
-                "no header has a `proposer` column; start with one such as height,timestamp,proposer or validator,count"
-            )
-        })?;
-        let [who, count, height, time] = [WHO, COUNT, HEIGHT, TIME].map(|names| header.column(names));
-        let count = count.filter(|_| height.is_none());
-        let (mut log, mut spellings, mut validators) =
-            (Self::default(), foldhash::HashMap::<String, usize>::default(), foldhash::HashMap::default());
+        let header = find_header(&sheet)?;
+        let proposer_column = header.column(PROPOSER).unwrap_or(0);
+        let height_column = header.column(HEIGHT);
+        let time_column = header.column(TIME);
+        // A file with heights has a row for each block, whatever else it counts.
+        let count_column = if height_column.is_some() { None } else { header.column(COUNT) };
+
+        let mut log = Self::default();
+        let mut validators = ValidatorIndex::default();
         sheet.each_record(&header, |row| {
-            let name = cell(row, who.unwrap_or(0));
-            let validator = match spellings.get(name) {
-                Some(validator) => *validator,
-                None => {
-                    require!(!name.is_empty(), "the proposer is empty; fill it in, or take out the row");
-                    let validator = *validators.entry(fold_address(name)).or_insert(log.names.len());
-                    require!(
-                        (validator as u64) < limits::NODES,
-                        "this is past the limit of {} validators",
-                        grouped(limits::NODES)
-                    );
-                    if validator == log.names.len() {
-                        log.names.push(name.to_owned());
-                        log.counts.push(0);
-                    }
-                    *spellings.entry(name.to_owned()).or_insert(validator)
-                }
-            };
-            if let Some(column) = count {
-                require!(
-                    validator + 1 == log.names.len() && log.proposers.len() == validator,
-                    "`{name}` has a second count; list each validator once"
-                );
-                log.counts[validator] = whole(cell(row, column))?.min(limits::ROUNDS + 1);
-            } else {
-                log.counts[validator] += 1;
-                log.heights.extend(height.map(|column| whole(cell(row, column))).transpose()?);
-                log.seconds.extend(time.map(|column| seconds(&sheet, cell(row, column))).transpose()?);
+            let name = cell(row, proposer_column);
+            let validator = validators.find_or_add(name)?;
+            let is_new = validator == log.names.len();
+            if is_new {
+                log.names.push(name.to_owned());
+                log.counts.push(0);
             }
+            if let Some(column) = count_column {
+                require!(is_new, "`{name}` has a second count; list each validator once");
+                // The cap keeps the sum from overflowing, and still leaves it past the limit.
+                log.counts[validator] = parse_whole(cell(row, column))?.min(limits::ROUNDS + 1);
+                return Ok(());
+            }
+            log.counts[validator] += 1;
             log.proposers.push(validator as u32);
+            if let Some(column) = height_column {
+                log.heights.push(parse_whole(cell(row, column))?);
+            }
+            if let Some(column) = time_column {
+                log.seconds.push(parse_seconds(&sheet, cell(row, column))?);
+            }
             Ok(())
         })?;
         refuse_total(&log.names)?;
-        if count.is_some() {
-            log.proposers.clear();
-        }
         let blocks = log.counts.iter().sum::<u64>();
         require!(blocks > 0, "it holds no blocks; give a row for each");
         require!(
@@ -109,11 +96,11 @@ impl Log {
             "it is past the limit of {} blocks; audit a part of it",
             grouped(limits::ROUNDS)
         );
-        log.sort()?;
+        log.sort_by_height()?;
         Ok(log)
     }
 
-    fn sort(&mut self) -> Result<(), Invalid> {
+    fn sort_by_height(&mut self) -> Result<(), Invalid> {
         if !self.heights.is_sorted() {
             let mut order: Vec<_> = (0..self.heights.len()).collect();
             order.sort_by_key(|block| self.heights[*block]);
@@ -128,25 +115,59 @@ impl Log {
     }
 }
 
-fn whole(text: &str) -> Result<u64, Invalid> {
-    // pandas writes whole numbers with a point once their column has held a gap.
-    let number = text
-        .strip_prefix("0x")
-        .map_or_else(|| text.strip_suffix(".0").unwrap_or(text).parse(), |digits| u64::from_str_radix(digits, 16));
+/// The file's header, or a stand-in if the file is a bare list of addresses.
+fn find_header(sheet: &Sheet) -> Result<Header, Invalid> {
+    if let Some(header) = sheet.header(PROPOSER)? {
+        return Ok(header);
+    }
+    let is_hex = |text: &str| fold_address(text).bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_bare_list = sheet.first_rows()?.iter().all(|row| width(row) == 1 && is_hex(cell(row, 0)));
+    require!(
+        is_bare_list,
+        "no header has a `proposer` column; start with one such as height,timestamp,proposer or validator,count"
+    );
+    Ok(Header { rows: 0, names: vec![PROPOSER[0].into()] })
+}
+
+/// Numbers validators in the order in which they first appear, however each row spells them.
+#[derive(Default)]
+struct ValidatorIndex {
+    by_folded_name: foldhash::HashMap<String, usize>,
+    /// Saves folding the name on every row of a long log.
+    by_spelling: foldhash::HashMap<String, usize>,
+}
+
+impl ValidatorIndex {
+    fn find_or_add(&mut self, name: &str) -> Result<usize, Invalid> {
+        if let Some(validator) = self.by_spelling.get(name) {
+            return Ok(*validator);
+        }
+        require!(!name.is_empty(), "the proposer is empty; fill it in, or take out the row");
+        let next = self.by_folded_name.len();
+        let validator = *self.by_folded_name.entry(fold_address(name)).or_insert(next);
+        require!((validator as u64) < limits::NODES, "this is past the limit of {} validators", grouped(limits::NODES));
+        self.by_spelling.insert(name.to_owned(), validator);
+        Ok(validator)
+    }
+}
+
+fn parse_whole(text: &str) -> Result<u64, Invalid> {
+    let number = match text.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16),
+        // pandas writes whole numbers with a point once their column has held a gap.
+        None => text.strip_suffix(".0").unwrap_or(text).parse(),
+    };
     number.map_err(|_| invalid!("`{text}` is not a whole number; write it in digits alone"))
 }
 
-fn seconds(sheet: &Sheet, text: &str) -> Result<f64, Invalid> {
-    let date = || Some(humantime::parse_rfc3339_weak(text).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64());
-    let number = text
-        .parse()
-        .ok()
-        .or_else(date)
-        .or_else(|| whole(text).ok().map(|whole| whole as f64))
-        .or_else(|| sheet.decimal(text).ok()?.parse().ok());
-    let number: f64 = number.filter(|number: &f64| number.is_finite()).ok_or_else(|| {
+/// Seconds since 1970, from a date or from a number of seconds or ms.
+fn parse_seconds(sheet: &Sheet, text: &str) -> Result<f64, Invalid> {
+    let as_date = || Some(humantime::parse_rfc3339_weak(text).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64());
+    let as_hex = || parse_whole(text).ok().map(|whole| whole as f64);
+    let with_decimal_comma = || sheet.decimal(text).ok()?.parse().ok();
+    let number = text.parse().ok().or_else(as_date).or_else(as_hex).or_else(with_decimal_comma);
+    let number = number.filter(|number| number.is_finite()).ok_or_else(|| {
         invalid!("`{text}` is not a time; give seconds since 1970, or a date such as 2025-01-24T22:11:31Z")
     })?;
-    // As seconds this would be past the year 5000, so it is in ms.
-    Ok(if number > 1e11 { number / 1000.0 } else { number })
+    Ok(if number > MAX_TIMESTAMP_SECONDS { number / 1000.0 } else { number })
 }

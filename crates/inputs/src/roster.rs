@@ -1,8 +1,8 @@
-//! A row per node.
+//! Rosters: a table with a row for each node, or CometBFT's list of validators.
 
 use std::collections::HashMap;
 
-use crate::input::{Genesis, Roster};
+use csv::StringRecord;
 use hustings_model::{Role, limits};
 use hustings_text::number::{self, Exact, counted, grouped};
 use hustings_text::spelling::{choose, fold_address};
@@ -10,15 +10,20 @@ use hustings_text::{Invalid, invalid, require};
 use num_integer::Integer;
 use num_traits::{Signed, ToPrimitive};
 
-use crate::sheet::{Sheet, cell, refuse_total};
+use crate::input::{Genesis, Roster};
+use crate::sheet::{Header, Sheet, cell, refuse_total};
 
 const NAME: &[&str] = &["name", "validator", "moniker", "address", "node"];
 const STAKE: &[&str] = &["stake", "voting_power", "power"];
 const OTHERS: &[&str] = &["mean_ms", "sigma_ratio", "region", "role"];
+const ROLES: [(&str, Role); 3] = [("honest", Role::Honest), ("crashed", Role::Crashed), ("byzantine", Role::Byzantine)];
+/// The Jaro-Winkler similarity to a known column's name above which an unknown one is taken for a typo.
+const TYPO_SIMILARITY: f64 = 0.87;
 
+/// The roster, and a note for the user on what was read. A genesis that lists validators sets the nodes' order.
 pub fn read(text: &str, genesis: Option<&Genesis>) -> Result<(Roster, String), Invalid> {
     let (mut roster, note) =
-        if text.trim_start().starts_with('{') { crate::validators::read(text)? } else { table(text)? };
+        if text.trim_start().starts_with('{') { crate::validators::read(text)? } else { read_table(text)? };
     require!(!roster.names.is_empty(), "it lists no nodes; give a row for each");
     require!(roster.names.len() as u64 <= limits::NODES, "it is past the limit of {} nodes", grouped(limits::NODES));
     let total = roster.stakes.iter().map(|stake| u128::from(*stake)).sum::<u128>();
@@ -28,84 +33,180 @@ pub fn read(text: &str, genesis: Option<&Genesis>) -> Result<(Roster, String), I
         grouped(limits::TOTAL_STAKE)
     );
     let Some(genesis) = genesis.filter(|genesis| !genesis.validators.is_empty()) else { return Ok((roster, note)) };
-    let order = join(&roster, genesis)?;
+    let order = genesis_order(&roster, genesis)?;
     roster.reorder(&order);
     Ok((roster, format!("{note}, in the genesis's order")))
 }
 
-fn table(text: &str) -> Result<(Roster, String), Invalid> {
+fn read_table(text: &str) -> Result<(Roster, String), Invalid> {
     let sheet = Sheet::new(text);
     let header = sheet.header(NAME)?.ok_or_else(|| {
         invalid!("no header has a `name` column; start with one such as name,mean_ms,stake,region,role")
     })?;
-    let (known, mut ignored) = ([NAME, STAKE, OTHERS].concat(), Vec::new());
+    let unused = unused_columns(&header)?;
+    let mut reader = RowReader::new(&sheet, &header);
+    sheet.each_record(&header, |row| reader.add(row))?;
+    let roster = reader.finish()?;
+    let mut note = counted(roster.names.len() as u64, "node");
+    if !unused.is_empty() {
+        note += &format!("; columns not used: {}", unused.join(", "));
+    }
+    Ok((roster, note))
+}
+
+/// The columns that mean nothing here. One that is repeated, or that looks like a typo, is an error.
+fn unused_columns(header: &Header) -> Result<Vec<&str>, Invalid> {
+    let known = [NAME, STAKE, OTHERS].concat();
+    let mut unused = Vec::new();
     for (column, name) in header.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
         require!(!header.names[..column].contains(name), "the header has two columns called `{name}`; keep one");
-        if !known.contains(&name.as_str()) {
-            let near = known
-                .iter()
-                .find(|other| strsim::jaro_winkler(other, name) > 0.87 && header.column(&[other]).is_none());
-            require!(
-                near.is_none(),
-                "unknown column `{name}`; did you mean `{}`? Rename it, or take it out",
-                near.unwrap_or(&"")
-            );
-            ignored.push(name.as_str());
+        if known.contains(&name.as_str()) {
+            continue;
+        }
+        let meant = known
+            .iter()
+            .find(|other| strsim::jaro_winkler(other, name) > TYPO_SIMILARITY && header.column(&[other]).is_none());
+        if let Some(meant) = meant {
+            return Err(invalid!("unknown column `{name}`; did you mean `{meant}`? Rename it, or take it out"));
+        }
+        unused.push(name.as_str());
+    }
+    Ok(unused)
+}
+
+/// Where each property is in a row, if the table has it.
+#[derive(Clone, Copy)]
+struct Columns {
+    name: Option<usize>,
+    address: Option<usize>,
+    mean_ms: Option<usize>,
+    sigma_ratio: Option<usize>,
+    stake: Option<usize>,
+    region: Option<usize>,
+    role: Option<usize>,
+}
+
+impl Columns {
+    fn of(header: &Header) -> Self {
+        Self {
+            name: header.column(NAME),
+            address: header.column(&["address"]),
+            mean_ms: header.column(&["mean_ms"]),
+            sigma_ratio: header.column(&["sigma_ratio"]),
+            stake: header.column(STAKE),
+            region: header.column(&["region"]),
+            role: header.column(&["role"]),
         }
     }
-    let (mut roster, mut stakes, mut seen) = (Roster::default(), Vec::new(), HashMap::new());
-    let columns =
-        [NAME, &["address"], &["mean_ms"], &["sigma_ratio"], STAKE, &["region"]].map(|names| header.column(names));
-    sheet.each_record(&header, |row| {
-        for column in columns.into_iter().flatten() {
-            require!(!cell(row, column).is_empty(), "{} is empty; fill it in", header.names[column]);
+
+    /// The columns that every row must fill in. An empty role means honest.
+    fn required(self) -> impl Iterator<Item = usize> {
+        [self.name, self.address, self.mean_ms, self.sigma_ratio, self.stake, self.region].into_iter().flatten()
+    }
+}
+
+/// Builds a roster a row at a time.
+struct RowReader<'a> {
+    sheet: &'a Sheet<'a>,
+    header: &'a Header,
+    columns: Columns,
+    roster: Roster,
+    /// As written. They can be scaled to whole numbers only once all are known.
+    stakes: Vec<Exact>,
+    row_by_name: HashMap<String, StringRecord>,
+    row_by_address: HashMap<String, StringRecord>,
+}
+
+impl<'a> RowReader<'a> {
+    fn new(sheet: &'a Sheet<'a>, header: &'a Header) -> Self {
+        Self {
+            sheet,
+            header,
+            columns: Columns::of(header),
+            roster: Roster::default(),
+            stakes: Vec::new(),
+            row_by_name: HashMap::new(),
+            row_by_address: HashMap::new(),
         }
-        let [name, address, mean_ms, sigma_ratio, stake, region] =
-            columns.map(|column| column.map(|column| cell(row, column)));
-        for (kind, name) in [name, address].into_iter().enumerate().filter_map(|(kind, name)| Some((kind, name?))) {
-            if let Some(first) = seen.insert((kind, fold_address(name)), row.clone()) {
-                return Err(invalid!("`{name}` is also on line {}; list each node once", sheet.line_of(&first)));
-            }
+    }
+
+    fn add(&mut self, row: &StringRecord) -> Result<(), Invalid> {
+        for column in self.columns.required() {
+            require!(!cell(row, column).is_empty(), "{} is empty; fill it in", self.header.names[column]);
         }
-        let real = |name: &str, bounds: limits::Bounds, text: &str| {
-            let number = number::parse(&sheet.decimal(text)?).map_err(|error| error.at(name))?;
-            bounds.check(number.to_f64().unwrap_or(f64::NAN), text).map_err(|error| error.at(name))
-        };
-        roster.names.extend(name.map(str::to_owned));
-        roster.addresses.extend(address.map(str::to_owned));
-        roster.mean_ms.extend(mean_ms.map(|text| real("mean_ms", limits::POSITIVE_MS, text)).transpose()?);
-        roster.sigma_ratio.extend(sigma_ratio.map(|text| real("sigma_ratio", limits::SIGMA_RATIO, text)).transpose()?);
-        roster.regions.extend(region.map(str::to_owned));
-        if let Some(text) = stake {
-            stakes.push(number::parse(&sheet.decimal(text)?).map_err(|error| error.at("stake"))?);
-            require!(
-                stakes.last().is_some_and(Exact::is_positive),
-                "stake: `{text}` is not above zero; take out a node that has no stake"
-            );
+        let text_in = |column: Option<usize>| column.map(|column| cell(row, column));
+        if let Some(name) = text_in(self.columns.name) {
+            refuse_repeat(self.sheet, &mut self.row_by_name, name, row)?;
+            self.roster.names.push(name.to_owned());
         }
-        if let Some(text) = header.column(&["role"]).map(|column| cell(row, column)) {
-            let roles = [("honest", Role::Honest), ("crashed", Role::Crashed), ("byzantine", Role::Byzantine)];
-            roster.roles.push(if text.is_empty() { Role::Honest } else { choose("role", text, roles)? });
+        if let Some(address) = text_in(self.columns.address) {
+            refuse_repeat(self.sheet, &mut self.row_by_address, address, row)?;
+            self.roster.addresses.push(address.to_owned());
+        }
+        if let Some(text) = text_in(self.columns.mean_ms) {
+            self.roster.mean_ms.push(self.bounded_number("mean_ms", limits::POSITIVE_MS, text)?);
+        }
+        if let Some(text) = text_in(self.columns.sigma_ratio) {
+            self.roster.sigma_ratio.push(self.bounded_number("sigma_ratio", limits::SIGMA_RATIO, text)?);
+        }
+        if let Some(region) = text_in(self.columns.region) {
+            self.roster.regions.push(region.to_owned());
+        }
+        if let Some(text) = text_in(self.columns.stake) {
+            let stake = self.exact_number("stake", text)?;
+            require!(stake.is_positive(), "stake: `{text}` is not above zero; take out a node that has no stake");
+            self.stakes.push(stake);
+        }
+        if let Some(text) = text_in(self.columns.role) {
+            let role = if text.is_empty() { Role::Honest } else { choose("role", text, ROLES)? };
+            self.roster.roles.push(role);
         }
         require!(
-            roster.names.len() as u64 <= limits::NODES,
+            self.roster.names.len() as u64 <= limits::NODES,
             "this is past the limit of {} nodes",
             grouped(limits::NODES)
         );
         Ok(())
-    })?;
-    refuse_total(&roster.names)?;
-    // A column that gives no node a fault leaves `crashed` and `byzantine` free.
-    if roster.roles.iter().all(|role| *role == Role::Honest) {
-        roster.roles.clear();
     }
-    roster.stakes = whole_stakes(&stakes)?;
-    let left = if ignored.is_empty() { String::new() } else { format!("; columns not used: {}", ignored.join(", ")) };
-    let note = format!("{}{left}", counted(roster.names.len() as u64, "node"));
-    Ok((roster, note))
+
+    fn exact_number(&self, column_name: &str, text: &str) -> Result<Exact, Invalid> {
+        number::parse(&self.sheet.decimal(text)?).map_err(|error| error.at(column_name))
+    }
+
+    fn bounded_number(&self, column_name: &str, bounds: limits::Bounds, text: &str) -> Result<f64, Invalid> {
+        let number = self.exact_number(column_name, text)?.to_f64().unwrap_or(f64::NAN);
+        bounds.check(number, text).map_err(|error| error.at(column_name))
+    }
+
+    fn finish(self) -> Result<Roster, Invalid> {
+        let mut roster = self.roster;
+        refuse_total(&roster.names)?;
+        // A column that gives no node a fault leaves `crashed` and `byzantine` free.
+        if roster.roles.iter().all(|role| *role == Role::Honest) {
+            roster.roles.clear();
+        }
+        roster.stakes = whole_stakes(&self.stakes)?;
+        Ok(roster)
+    }
+}
+
+/// Records the row that a name is on, and fails if an earlier row had the same name.
+fn refuse_repeat(
+    sheet: &Sheet,
+    seen: &mut HashMap<String, StringRecord>,
+    name: &str,
+    row: &StringRecord,
+) -> Result<(), Invalid> {
+    if let Some(first) = seen.insert(fold_address(name), row.clone()) {
+        return Err(invalid!("`{name}` is also on line {}; list each node once", sheet.line_of(&first)));
+    }
+    Ok(())
 }
 
 /// Stakes in the same proportions, as whole numbers. Those that fit as they are stay as they are.
+///
+/// Each is counted in a unit of one over their least common denominator, so 0.5 and 1.25 become 2 and 5. If the
+/// total is then past the limit, the unit grows by the greatest common divisor of the counts.
 fn whole_stakes(stakes: &[Exact]) -> Result<Vec<u64>, Invalid> {
     let too_fine = || invalid!("the stakes have too many digits to be compared exactly; round them to twelve or fewer");
     let mut unit = Exact::from_integer(1.into());
@@ -113,21 +214,28 @@ fn whole_stakes(stakes: &[Exact]) -> Result<Vec<u64>, Invalid> {
         unit = Exact::new(1.into(), unit.denom().lcm(stake.denom()));
         unit.denom().to_u128().ok_or_else(too_fine)?;
     }
-    if (stakes.iter().sum::<Exact>() / &unit).to_integer() > limits::TOTAL_STAKE.into() {
-        unit = &unit * stakes.iter().fold(0.into(), |divisor, stake| (stake / &unit).to_integer().gcd(&divisor));
+    let total = (stakes.iter().sum::<Exact>() / &unit).to_integer();
+    if total > limits::TOTAL_STAKE.into() {
+        let divisor = stakes.iter().fold(0.into(), |divisor, stake| (stake / &unit).to_integer().gcd(&divisor));
+        unit = &unit * divisor;
     }
     stakes.iter().map(|stake| (stake / &unit).to_integer().to_u64().ok_or_else(too_fine)).collect()
 }
 
 /// The roster's row for each of the genesis's validators.
-fn join(roster: &Roster, genesis: &Genesis) -> Result<Vec<usize>, Invalid> {
+fn genesis_order(roster: &Roster, genesis: &Genesis) -> Result<Vec<usize>, Invalid> {
     let addresses = if roster.addresses.is_empty() { &roster.names } else { &roster.addresses };
-    let mut rows: HashMap<_, _> = addresses.iter().map(|address| fold_address(address)).zip(0..).collect();
-    let find = |validator: &String| {
-        rows.remove(&fold_address(validator)).ok_or_else(|| invalid!("the genesis's validator {validator} has no row; add one, with that as its name or in an `address` column"))
-    };
-    let order = genesis.validators.iter().map(find).collect::<Result<_, _>>()?;
-    match rows.into_values().min() {
+    let mut unmatched_rows: HashMap<_, _> = addresses.iter().map(|address| fold_address(address)).zip(0..).collect();
+    let mut order = Vec::new();
+    for validator in &genesis.validators {
+        let Some(row) = unmatched_rows.remove(&fold_address(validator)) else {
+            return Err(invalid!(
+                "the genesis's validator {validator} has no row; add one, with that as its name or in an `address` column"
+            ));
+        };
+        order.push(row);
+    }
+    match unmatched_rows.into_values().min() {
         Some(extra) => Err(invalid!("`{}` is not a validator in the genesis; take out its row", addresses[extra])),
         None => Ok(order),
     }

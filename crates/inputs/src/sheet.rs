@@ -9,17 +9,24 @@ use hustings_text::{Invalid, invalid, require};
 /// A title may take this many lines before the header.
 pub const PREAMBLE: usize = 20;
 
+/// The longest time that a file may give.
+pub const MAX_MS: f64 = 1e9;
+
+/// CSV text whose separator, header row and decimal mark have to be guessed.
 pub struct Sheet<'a> {
     text: &'a str,
     separator: u8,
-    /// Whether the file shows commas, and points, to be decimal.
-    decimal_marks: OnceCell<[bool; 2]>,
+    /// Found only when a number needs it, since it takes a pass over the whole text.
+    decimal_comma: OnceCell<bool>,
 }
 
+/// The number, from 1, of the line that holds this byte offset. Lines may end in LF, CRLF or CR.
 pub fn line_at(text: &str, offset: usize) -> usize {
     // A record's position can lie before the line ends that it follows.
     let start = text.len() - text[offset..].trim_start_matches(['\r', '\n']).len();
-    text[..start].matches('\n').count().max(text[..start].matches('\r').count()) + 1
+    let line_feeds = text[..start].matches('\n').count();
+    let carriage_returns = text[..start].matches('\r').count();
+    line_feeds.max(carriage_returns) + 1
 }
 
 /// A cell without the spaces and quotes around it, or nothing past the row's end.
@@ -27,36 +34,40 @@ pub fn cell(row: &StringRecord, column: usize) -> &str {
     row.get(column).unwrap_or_default().trim().trim_matches('"')
 }
 
-/// A row's cells up to the last that holds anything.
+/// The number of a row's cells, up to the last that holds anything.
 pub fn width(row: &StringRecord) -> usize {
     (0..row.len()).rfind(|column| !cell(row, *column).is_empty()).map_or(0, |last| last + 1)
 }
 
 /// A spreadsheet's total would otherwise count as one more node.
 pub fn refuse_total(names: &[String]) -> Result<(), Invalid> {
-    let is_total =
-        |name: &&String| ["total", "totals", "sum", "grand_total"].contains(&fold(name.trim_end_matches(':')).as_str());
-    names.iter().find(is_total).map_or(Ok(()), |name| {
-        Err(invalid!("the row `{name}` looks like a total and not a node; take it out, or rename the node"))
-    })
+    for name in names {
+        let word = fold(name.trim_end_matches(':'));
+        require!(
+            !["total", "totals", "sum", "grand_total"].contains(&word.as_str()),
+            "the row `{name}` looks like a total and not a node; take it out, or rename the node"
+        );
+    }
+    Ok(())
 }
 
 impl<'a> Sheet<'a> {
     /// The separator is a tab or a semicolon if most lines have one, since commas may then be decimal.
     pub fn new(text: &'a str) -> Self {
         let lines: Vec<_> = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty()).take(PREAMBLE).collect();
-        let is_usual = |separator: &u8| {
-            2 * lines
-                .iter()
-                .filter(|line| line.trim_matches(' ').replace(",\t", "").contains(*separator as char))
-                .count()
-                > lines.len()
-        };
-        Self::separated(text, [b';', b'\t'].into_iter().find(is_usual).unwrap_or(b','))
+        for separator in [b';', b'\t'] {
+            // A tab after a comma only lines up the columns of a comma-separated file.
+            let has_separator = |line: &str| line.trim_matches(' ').replace(",\t", "").contains(separator as char);
+            let lines_with_it = lines.iter().filter(|line| has_separator(line)).count();
+            if 2 * lines_with_it > lines.len() {
+                return Self::separated(text, separator);
+            }
+        }
+        Self::separated(text, b',')
     }
 
     pub fn separated(text: &'a str, separator: u8) -> Self {
-        Self { text, separator, decimal_marks: OnceCell::new() }
+        Self { text, separator, decimal_comma: OnceCell::new() }
     }
 
     /// Calls `visit` on each row that holds anything, until it returns false. Its errors get the row's line.
@@ -68,7 +79,11 @@ impl<'a> Sheet<'a> {
             .from_reader(self.text.as_bytes());
         let mut row = StringRecord::new();
         while reader.read_record(&mut row).map_err(|error| invalid!("{error}"))? {
-            if width(&row) > 0 && !visit(&row).map_err(|error| error.at(format!("line {}", self.line_of(&row))))? {
+            if width(&row) == 0 {
+                continue;
+            }
+            let wants_more = visit(&row).map_err(|error| error.at(format!("line {}", self.line_of(&row))))?;
+            if !wants_more {
                 break;
             }
         }
@@ -79,6 +94,7 @@ impl<'a> Sheet<'a> {
         line_at(self.text, row.position().map_or(0, |position| position.byte() as usize))
     }
 
+    /// The rows among which a header may be. There is at least one.
     pub fn first_rows(&self) -> Result<Vec<StringRecord>, Invalid> {
         let mut rows = Vec::new();
         self.each_row(|row| {
@@ -89,20 +105,23 @@ impl<'a> Sheet<'a> {
         Ok(rows)
     }
 
-    /// Of the first rows, the widest that has one of these columns.
+    /// The first row that names one of these columns, unless it is a title.
     pub fn header(&self, columns: &[&str]) -> Result<Option<Header>, Invalid> {
-        let header = |(place, row): (usize, &StringRecord)| Header {
-            rows: place + 1,
-            names: (0..width(row)).map(|column| fold(cell(row, column))).collect(),
-        };
         let rows = self.first_rows()?;
-        let mut headers =
-            rows.iter().enumerate().map(header).filter(|header| header.column(columns).is_some()).peekable();
-        let first = headers.next();
+        let mut candidates = rows
+            .iter()
+            .enumerate()
+            .map(|(index, row)| Header::of_row(index, row))
+            .filter(|header| header.column(columns).is_some());
+        let Some(first) = candidates.next() else { return Ok(None) };
         // A title can be one word that is also a column's name.
-        Ok(headers
-            .next_if(|next| first.as_ref().is_some_and(|first| first.names.len() == 1 && next.names.len() > 1))
-            .or(first))
+        if first.names.len() == 1
+            && let Some(second) = candidates.next()
+            && second.names.len() > 1
+        {
+            return Ok(Some(second));
+        }
+        Ok(Some(first))
     }
 
     /// Calls `visit` on each row below the header, once it is known to fit it.
@@ -111,10 +130,12 @@ impl<'a> Sheet<'a> {
         header: &Header,
         mut visit: impl FnMut(&StringRecord) -> Result<(), Invalid>,
     ) -> Result<(), Invalid> {
-        let (mut skipped, columns) = (0, header.names.len());
+        let columns = header.names.len();
+        let mut rows_seen = 0;
         self.each_row(|row| {
-            skipped += 1;
-            if skipped > header.rows {
+            rows_seen += 1;
+            if rows_seen > header.rows {
+                // Empty cells past the last column do not count.
                 let cells = if row.len() < columns { row.len() } else { width(row).max(columns) };
                 require!(
                     cells == columns,
@@ -126,21 +147,13 @@ impl<'a> Sheet<'a> {
         })
     }
 
-    /// A number with a point, however the file writes it.
+    /// The number with a decimal point, whichever mark the file uses.
+    ///
+    /// `1,5` can only be one and a half, but `1,500` could be that or fifteen hundred. Such a number is accepted
+    /// only if its mark is the file's decimal mark.
     pub fn decimal(&self, text: &str) -> Result<String, Invalid> {
-        let grouped = |mark| {
-            text.split_once(mark).is_some_and(|(whole, part)| {
-                (1..=3).contains(&whole.len()) && !whole.starts_with('0') && part.len() == 3
-            })
-        };
-        let marks = || {
-            *self.decimal_marks.get_or_init(|| {
-                [self.separator != b',' && is_decimal_mark(self.text, ','), is_decimal_mark(self.text, '.')]
-            })
-        };
-        // Files with semicolons come from places where the point groups thousands, unless they show otherwise.
-        let commas_are_decimal = || marks()[0] || (self.separator == b';' && !marks()[1]);
-        let unclear = (grouped(',') && !commas_are_decimal()) || (grouped('.') && commas_are_decimal());
+        let unclear = (may_group_thousands(text, ',') && !self.has_decimal_comma())
+            || (may_group_thousands(text, '.') && self.has_decimal_comma());
         require!(
             !unclear,
             "`{text}` may mean thousands or decimals; write it without grouping, or add a fourth decimal"
@@ -148,33 +161,61 @@ impl<'a> Sheet<'a> {
         Ok(text.replacen(',', ".", 1))
     }
 
+    fn has_decimal_comma(&self) -> bool {
+        *self.decimal_comma.get_or_init(|| {
+            if self.separator != b',' && is_decimal_mark(self.text, ',') {
+                return true;
+            }
+            // Files with semicolons come from places where the point groups thousands, unless they show otherwise.
+            self.separator == b';' && !is_decimal_mark(self.text, '.')
+        })
+    }
+
     /// A time in ms.
     pub fn ms(&self, text: &str) -> Result<f64, Invalid> {
         let number = text.strip_suffix("ms").unwrap_or(text).trim_end();
-        let plain = number.parse().ok().filter(|_| self.separator != b';');
-        let ms: Option<f64> = if plain.is_some() { plain } else { self.decimal(number)?.parse().ok() };
-        let ms = ms.ok_or_else(|| invalid!("`{text}` is not a number; give a time in ms"))?;
-        require!((0.0..=1e9).contains(&ms), "`{text}` is out of range; give a time between 0 and 1e9 ms");
+        let ms: f64 = match number.parse() {
+            // Among semicolons, a point may group thousands.
+            Ok(ms) if self.separator != b';' => ms,
+            _ => self.decimal(number)?.parse().map_err(|_| invalid!("`{text}` is not a number; give a time in ms"))?,
+        };
+        require!((0.0..=MAX_MS).contains(&ms), "`{text}` is out of range; give a time between 0 and 1e9 ms");
+        // The range admits -0, whose bits would change the digest.
         Ok(ms.abs())
     }
+}
+
+/// Whether the number has the shape of `12,345`, with this mark.
+fn may_group_thousands(number: &str, mark: char) -> bool {
+    let Some((before, after)) = number.split_once(mark) else { return false };
+    (1..=3).contains(&before.len()) && !before.starts_with('0') && after.len() == 3
 }
 
 /// Whether the mark stands somewhere between digits where it cannot group thousands.
 fn is_decimal_mark(text: &str, mark: char) -> bool {
     text.match_indices(mark).any(|(place, _)| {
-        let whole = &text[text[..place].trim_end_matches(|c: char| c.is_ascii_digit()).len()..place];
-        let part = text[place + 1..].bytes().take_while(u8::is_ascii_digit).count();
-        !whole.is_empty() && part > 0 && (part != 3 || whole.len() > 3 || whole == "0")
+        let start = text[..place].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+        let whole = &text[start..place];
+        let decimals = text[place + 1..].bytes().take_while(u8::is_ascii_digit).count();
+        let is_between_digits = !whole.is_empty() && decimals > 0;
+        is_between_digits && (decimals != 3 || whole.len() > 3 || whole == "0")
     })
 }
 
+/// The row that names the columns.
 pub struct Header {
-    /// The rows up to and including it.
+    /// The number of rows up to and including it, without the blank ones.
     pub rows: usize,
+    /// As `fold` spells them.
     pub names: Vec<String>,
 }
 
 impl Header {
+    fn of_row(index: usize, row: &StringRecord) -> Self {
+        let names = (0..width(row)).map(|column| fold(cell(row, column))).collect();
+        Self { rows: index + 1, names }
+    }
+
     /// The column with the first of these names that any has.
     pub fn column(&self, names: &[&str]) -> Option<usize> {
         names.iter().find_map(|name| self.names.iter().position(|other| other == name))
