@@ -1,7 +1,11 @@
 //! Runs the missing trials on worker threads, and takes their totals to the checkpoints.
+//!
+//! A case is one scenario of the study, and a task is a range of one case's trials. Each worker takes tasks from a
+//! shared queue and sends their totals down a bounded channel. The calling thread receives them, saves checkpoints,
+//! reports progress and passes on a request to stop. The channel closes when the last worker returns.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
 use hustings_store::{Checkpoints, Error, Folder, Keep, Missing, Plan};
@@ -14,9 +18,21 @@ use crate::worker::{Finished, Shared, Worker};
 use crate::{cost, forecast};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(5);
-/// The finished tasks that may wait for a checkpoint to be written, before workers do.
+/// The channel's capacity. Workers block once this many tasks have finished while a checkpoint is being written.
 const WAITING_TASKS: usize = 64;
 
+/// How long a task should take if it keeps only totals.
+const TOTALS_TASK_SECONDS: f64 = 0.02;
+/// A task that keeps its trials writes a file, so it is made as long as a checkpoint and memory allow.
+const FILE_TASK_SECONDS: f64 = 2.0;
+/// The most trials in a task that keeps only totals.
+const MOST_TRIALS: u64 = 1 << 15;
+/// The most trials in a task that holds a row for each in memory.
+const MOST_ROWS: u64 = 1 << 17;
+/// The most counts of wins, one for each node in each trial, that a task holds in memory.
+const MOST_COUNTS: u64 = 1 << 22;
+
+/// Runs one or more passes over a run's missing trials.
 pub struct Scheduler<'a> {
     pub folder: &'a Folder,
     /// By case: the modelled nanoseconds per trial.
@@ -26,7 +42,8 @@ pub struct Scheduler<'a> {
     pub checkpoints: Checkpoints<'a>,
     /// The trials finished so far.
     pub trials: u64,
-    /// The time that its threads took over earlier passes. Under `precision` there is one for each check.
+    /// The time that its threads took over earlier passes. A study that sets `precision` makes a pass for each
+    /// check of whether it has enough trials.
     pub earlier_seconds: f64,
 }
 
@@ -46,17 +63,12 @@ impl Scheduler<'_> {
         let kept_metrics = &folder.kept_metrics();
         let (sender, receiver) = mpsc::sync_channel(WAITING_TASKS);
         let collected = pool.in_place_scope(|scope| {
+            // This consumes the original sender too, which would otherwise keep the channel open.
             for sender in vec![sender; pool.current_num_threads()] {
-                scope.spawn(move |_| {
-                    let mut worker = Worker::new(folder, shared, options, kept_metrics);
-                    while let Some(finished) = worker.run_next() {
-                        if sender.send(finished).is_err() {
-                            return;
-                        }
-                    }
-                });
+                scope.spawn(move |_| run_tasks(Worker::new(folder, shared, options, kept_metrics), sender));
             }
             let collected = self.collect(receiver, shared, monitor);
+            // The scope waits for the workers, which are still running if collecting failed.
             shared.stop.store(true, Relaxed);
             collected
         });
@@ -64,9 +76,12 @@ impl Scheduler<'_> {
         // Whatever went wrong, what was finished is saved if it can be.
         let saved = self.checkpoints.save();
         self.checkpoints.start_file();
-        collected.and_then(|got_through| saved.map(|()| got_through))
+        let got_through = collected?;
+        saved?;
+        Ok(got_through)
     }
 
+    /// Receives finished tasks until every worker has returned. Says whether they did so without being stopped.
     fn collect(
         &mut self,
         receiver: Receiver<Result<Finished, Error>>,
@@ -88,7 +103,9 @@ impl Scheduler<'_> {
                 Err(RecvTimeoutError::Disconnected) => return Ok(!shared.stop.load(Relaxed)),
             }
             if looked_at.elapsed() >= LOOK_EVERY {
-                shared.stop.fetch_or(monitor.should_stop(), Relaxed);
+                if monitor.should_stop() {
+                    shared.stop.store(true, Relaxed);
+                }
                 self.report(shared, monitor);
                 looked_at = Instant::now();
             }
@@ -104,9 +121,8 @@ impl Scheduler<'_> {
         let spent = self.earlier_seconds + queue.seconds_spent();
         let left = queue.seconds_left();
         drop(queue);
-        monitor
-            .observer
-            .progress(Progress { share: spent / (spent + left).max(f64::MIN_POSITIVE), trials: self.trials });
+        let share = spent / (spent + left).max(f64::MIN_POSITIVE);
+        monitor.observer.progress(Progress { share, trials: self.trials });
         if monitor.wants_estimate() && !shared.stop.load(Relaxed) {
             let builds_tables = self.options.shard.is_none();
             let tables = if builds_tables { forecast::table_seconds(&self.folder.plan) } else { 0.0 };
@@ -115,17 +131,23 @@ impl Scheduler<'_> {
     }
 }
 
+/// Runs tasks until there are none left, or nobody is receiving them.
+fn run_tasks(mut worker: Worker, sender: SyncSender<Result<Finished, Error>>) {
+    while let Some(finished) = worker.run_next() {
+        if sender.send(finished).is_err() {
+            return;
+        }
+    }
+}
+
 /// How to cut a case into tasks, given the modelled nanoseconds per trial and the time that it has had already.
 fn sizing(plan: &Plan, case: usize, cost: f64, stored_seconds: f64) -> Sizing {
-    const MOST_ROWS: u64 = 1 << 17;
-    const MOST_COUNTS: u64 = 1 << 22;
     Sizing {
         seconds_per_trial: 1e-9 * cost,
         grain: cost::grain(plan.engines[case]),
-        // A task that keeps its trials writes a file, so it is made as long as a checkpoint and memory allow.
-        task_seconds: if plan.keep == Keep::Totals { 0.02 } else { 2.0 },
+        task_seconds: if plan.keep == Keep::Totals { TOTALS_TASK_SECONDS } else { FILE_TASK_SECONDS },
         task_trials: match plan.keep {
-            Keep::Totals => 1 << 15,
+            Keep::Totals => MOST_TRIALS,
             Keep::Trials => MOST_ROWS,
             Keep::Counts => MOST_ROWS.min(MOST_COUNTS / plan.scenario(case).nodes() as u64),
         },

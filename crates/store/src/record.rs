@@ -1,4 +1,5 @@
-//! `run.json`: all that varies between repeats of a run.
+//! `run.json`: when, where and how fast a run was made. These vary between repeats of a run, so they are kept
+//! apart from its results.
 
 use std::time::SystemTime;
 
@@ -8,16 +9,14 @@ use crate::format::FORMAT_VERSION;
 use crate::ranges::size;
 use crate::work::Work;
 
+/// The text of `run.json`.
+///
+/// A session is one process that worked on the run, so a run that was resumed or sharded has several. The machine
+/// that is described at the top level is that of the session that started last.
 pub fn run_json(work: &Work) -> String {
     let plan = &work.folder.plan;
     let mut sessions: Vec<_> = work.sessions.values().collect();
     sessions.sort_by_key(|session| &session.started);
-    let mut rates = serde_json::Map::new();
-    for case in plan.cases() {
-        let scenario = plan.scenario(case);
-        let rounds = size(&work.done(case)) as f64 * f64::from(scenario.rounds);
-        rates.insert(scenario.id().to_string(), (rounds / work.seconds(case)).round().into());
-    }
     let last = sessions.last();
     let record = json!({
         "format_version": FORMAT_VERSION,
@@ -30,7 +29,21 @@ pub fn run_json(work: &Work) -> String {
         "finished": humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
         "seconds": sessions.iter().map(|session| session.seconds).sum::<f64>(),
         "processes": sessions,
-        "rounds_per_second": rates,
+        "rounds_per_second": rounds_per_second(work),
     });
     format!("{record:#}\n")
+}
+
+/// Each scenario's speed, by its id.
+fn rounds_per_second(work: &Work) -> serde_json::Map<String, serde_json::Value> {
+    let plan = &work.folder.plan;
+    let mut rates = serde_json::Map::new();
+    for case in plan.cases() {
+        let scenario = plan.scenario(case);
+        let trials_done = size(&work.done(case));
+        let rounds = trials_done as f64 * f64::from(scenario.rounds);
+        let rate = (rounds / work.seconds(case)).round();
+        rates.insert(scenario.id().to_string(), rate.into());
+    }
+    rates
 }
