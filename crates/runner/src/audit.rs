@@ -1,4 +1,7 @@
 //! A real chain's proposers beside a model of it.
+//!
+//! If the model elects at random, the audit is a Monte Carlo test: it simulates many trials as long as the log, and
+//! finds where the log falls among them. If the model is a rotation, it replays the turns and counts those missed.
 
 use std::collections::HashMap;
 
@@ -6,9 +9,8 @@ use hustings_inputs::{Log, turn_key};
 use hustings_model::{Metric, Network, Scenario, Tally, TrialResults};
 use hustings_registry::Draft;
 use hustings_stats::audit::CountTest;
-use hustings_store::{Error, threads};
-use hustings_study::Key;
-use hustings_study::KeyedScenario;
+use hustings_store::{Error, Plan, threads};
+use hustings_study::{Key, KeyedScenario, Value};
 use hustings_text::spelling::fold_address;
 use hustings_text::{Invalid, invalid, require};
 use rayon::prelude::*;
@@ -17,6 +19,17 @@ use crate::observer::Observer;
 use crate::options::Options;
 use crate::rotation::{self, MissedTurns};
 use crate::{cost, engines};
+
+/// Unless the user sets `trials`, an audit runs as many as fit this modelled time and this many counts of wins.
+const DEFAULT_NANOSECONDS: f64 = 5e9;
+const DEFAULT_COUNTS: u64 = 20_000_000;
+/// The log counts as one more trial, so these bounds give p-values in steps of 1/200 and 1/10,000.
+const MIN_DEFAULT_TRIALS: u64 = 199;
+const MAX_DEFAULT_TRIALS: u64 = 9999;
+/// The most counts of wins, one for each node in each trial, that an audit holds in memory.
+const MAX_COUNTS: u64 = 100_000_000;
+const TRIALS_PER_JOB: u64 = 16;
+const ADDRESS_HEX_DIGITS: usize = 40;
 
 /// A real chain beside a model of it.
 #[derive(Debug)]
@@ -44,18 +57,7 @@ pub enum Finding {
 
 /// The draft is the model. It is a lottery by stake unless it says otherwise, and the log sets its rounds.
 pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn Observer) -> Result<Audit, Error> {
-    require!(
-        !draft.gives(Key::Rounds) && !draft.gives(Key::RoundsPerNode),
-        "the log sets the number of rounds; leave rounds out"
-    );
-    draft.set(Key::Rounds, &log.counts.iter().sum::<u64>().to_string())?;
-    if ![Key::Nodes, Key::Roster, Key::Genesis].iter().any(|key| draft.gives(*key)) {
-        draft.set(Key::Nodes, &log.names.len().to_string())?;
-        observer.note("the validators are those in the log, so one that never proposed is not counted; give a roster or genesis to count it");
-    }
-    if ![Key::Selection, Key::Protocol, Key::Genesis].iter().any(|key| draft.gives(*key)) {
-        draft.set(Key::Selection, "lottery")?;
-    }
+    complete_draft(&mut draft, log, observer)?;
     let study = draft.resolve_with(&options.registry)?;
     let plan = threads::in_pool(|| Ok(engines::plan(study, options)?))?;
     require!(
@@ -64,51 +66,31 @@ pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn 
         plan.engines.len()
     );
     crate::inputs::describe(&plan, observer);
-    let (scenario, engine) = (plan.scenario(0).clone(), plan.engines[0]);
-    let (network, (names, nodes)) = (Network::of(&scenario), identify(log, &scenario)?);
+    let scenario = plan.scenario(0).clone();
+    let network = Network::of(&scenario);
+    let names = node_names(log, &scenario)?;
+    let node_of_validator = match_validators(log, &scenario, &names)?;
     let mut counts = vec![0; names.len()];
-    nodes.iter().zip(&log.counts).for_each(|(node, count)| counts[*node] += count);
-    let proposers: Vec<_> = log.proposers.iter().map(|validator| nodes[*validator as usize] as u32).collect();
+    for (node, count) in node_of_validator.iter().zip(&log.counts) {
+        counts[*node] += count;
+    }
+    let proposers: Vec<_> =
+        log.proposers.iter().map(|validator| node_of_validator[*validator as usize] as u32).collect();
     let metrics = measure(&scenario, &network, &counts, &proposers);
 
     let finding = if scenario.rotation().is_some() {
         Finding::Rotation(rotation::follow(&scenario, &network, &proposers, log)?)
     } else {
-        // By default, as many as take a few seconds.
-        let affordable =
-            ((5e9 / cost::trial_cost(&scenario, engine)) as u64).min(20_000_000 / names.len() as u64).clamp(199, 9999);
-        let trials = if draft.gives(Key::Trials) { plan.study.cases[0].trials } else { affordable };
+        let nodes = names.len() as u64;
+        let trials = if draft.gives(Key::Trials) { plan.study.cases[0].trials } else { default_trials(&plan, nodes) };
         require!(
-            trials * names.len() as u64 <= 100_000_000,
+            trials * nodes <= MAX_COUNTS,
             "trials: an audit holds every count, and is past its limit of 100,000,000; lower trials"
         );
-        let simulate = |first: u64| {
-            let job = plan.job(0, &network, first..(first + 16).min(trials));
-            let mut block = TrialResults::new(&scenario, &network, true);
-            engines::simulate(&job, engine, options, &mut block, &mut ()).map(|()| block).unwrap_or_default()
-        };
-        let simulate_all = || (0..trials.div_ceil(16)).into_par_iter().map(|group| simulate(16 * group)).collect();
-        let blocks: Vec<_> = threads::with_pool(options.threads, |pool| Ok(pool.install(simulate_all)))?;
-        let sorted = |(metric, _): &(Metric, f64)| {
-            let mut values: Vec<_> = blocks
-                .iter()
-                .flat_map(|block| block.column(*metric))
-                .copied()
-                .filter(|value| !value.is_nan())
-                .collect();
-            values.sort_by(f64::total_cmp);
-            values
-        };
-        let simulated: Vec<_> = blocks
-            .iter()
-            .flat_map(|block| block.counts.iter().flat_map(|counts| counts.chunks(names.len())))
-            .filter(|trial| trial.iter().any(|count| *count > 0))
-            .collect();
-        require!(
-            !simulated.is_empty(),
-            "under this model every round stalls, so it cannot have made the log; choose another"
-        );
-        Finding::Chance(CountTest::new(&counts, &simulated), metrics.iter().map(sorted).collect())
+        let batches = simulate(&plan, &network, trials, options)?;
+        let test = test_counts(&counts, &batches)?;
+        let simulated_metrics = metrics.iter().map(|(metric, _)| sorted_values(*metric, &batches)).collect();
+        Finding::Chance(test, simulated_metrics)
     };
     Ok(Audit {
         fair_shares: network.fair_shares(),
@@ -121,47 +103,129 @@ pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn 
     })
 }
 
-/// The nodes' names, and the node of each validator in the log.
-fn identify(log: &Log, scenario: &KeyedScenario) -> Result<(Vec<String>, Vec<usize>), Invalid> {
-    let mut names = scenario.validators.names.to_vec();
-    if names.is_empty() {
-        require!(
-            log.names.len() <= scenario.nodes(),
-            "nodes: the log has {} validators; give at least that many",
-            log.names.len()
-        );
-        // Chains take turns in the order of their addresses. Other names say nothing of it, and stay as they came.
-        names.clone_from(&log.names);
-        if names.iter().all(|name| {
-            name.parse::<u64>().is_ok()
-                || (name.len() >= 40 && fold_address(name).bytes().all(|byte| byte.is_ascii_hexdigit()))
-        }) {
-            names.sort_by_cached_key(|name| {
-                (name.parse::<u64>().ok(), turn_key(name, scenario.get(Key::Protocol).as_name()))
-            });
-        }
-        names.extend((names.len()..scenario.nodes()).map(|node| format!("unnamed {node}")));
+/// Sets the rounds from the log, and the nodes and the selection rule if the user gave none.
+fn complete_draft(draft: &mut Draft, log: &Log, observer: &mut dyn Observer) -> Result<(), Error> {
+    require!(
+        !draft.gives(Key::Rounds) && !draft.gives(Key::RoundsPerNode),
+        "the log sets the number of rounds; leave rounds out"
+    );
+    draft.set(Key::Rounds, &log.counts.iter().sum::<u64>().to_string())?;
+    if ![Key::Nodes, Key::Roster, Key::Genesis].iter().any(|key| draft.gives(*key)) {
+        draft.set(Key::Nodes, &log.names.len().to_string())?;
+        observer.note("the validators are those in the log, so one that never proposed is not counted; give a roster or genesis to count it");
     }
-    let aliases = match scenario.get(Key::Roster) {
-        hustings_study::Value::File(input) => input.roster().map_or(&[][..], |roster| &roster.addresses),
-        _ => &[],
-    };
-    let nodes: HashMap<_, _> =
-        aliases.iter().zip(0..).chain(names.iter().zip(0..)).map(|(name, node)| (fold_address(name), node)).collect();
-    let node = |name: &String| {
-        nodes.get(&fold_address(name)).copied().ok_or_else(|| invalid!("the log's proposer `{name}` is not in the roster or genesis; add it, or audit only the blocks of one validator set"))
-    };
-    Ok((names, log.names.iter().map(node).collect::<Result<_, _>>()?))
+    if ![Key::Selection, Key::Protocol, Key::Genesis].iter().any(|key| draft.gives(*key)) {
+        draft.set(Key::Selection, "lottery")?;
+    }
+    Ok(())
 }
 
+fn default_trials(plan: &Plan, nodes: u64) -> u64 {
+    let fit_in_time = (DEFAULT_NANOSECONDS / cost::trial_cost(plan.scenario(0), plan.engines[0])) as u64;
+    let fit_in_memory = DEFAULT_COUNTS / nodes;
+    fit_in_time.min(fit_in_memory).clamp(MIN_DEFAULT_TRIALS, MAX_DEFAULT_TRIALS)
+}
+
+/// Runs the plan's one scenario, and keeps every trial's counts.
+fn simulate(plan: &Plan, network: &Network, trials: u64, options: &Options) -> Result<Vec<TrialResults>, Error> {
+    let run_job = |index: u64| {
+        let first = index * TRIALS_PER_JOB;
+        let job = plan.job(0, network, first..(first + TRIALS_PER_JOB).min(trials));
+        let mut results = TrialResults::new(plan.scenario(0), network, true);
+        match engines::simulate(&job, plan.engines[0], options, &mut results, &mut ()) {
+            Ok(()) => results,
+            // Only a watcher can stop a job, and there is none.
+            Err(_) => TrialResults::default(),
+        }
+    };
+    let run_all = || (0..trials.div_ceil(TRIALS_PER_JOB)).into_par_iter().map(run_job).collect();
+    threads::with_pool(options.threads, |pool| Ok(pool.install(run_all)))
+}
+
+/// Tests the log's counts against those of the trials in which any round had a leader.
+fn test_counts(counts: &[u64], batches: &[TrialResults]) -> Result<CountTest, Invalid> {
+    let simulated: Vec<_> = batches
+        .iter()
+        .flat_map(|batch| batch.counts.iter().flat_map(|all| all.chunks(counts.len())))
+        .filter(|trial| trial.iter().any(|count| *count > 0))
+        .collect();
+    require!(
+        !simulated.is_empty(),
+        "under this model every round stalls, so it cannot have made the log; choose another"
+    );
+    Ok(CountTest::new(counts, &simulated))
+}
+
+fn sorted_values(metric: Metric, batches: &[TrialResults]) -> Vec<f64> {
+    let mut values: Vec<_> = batches.iter().flat_map(|batch| batch.column(metric)).copied().collect();
+    values.retain(|value| !value.is_nan());
+    values.sort_by(f64::total_cmp);
+    values
+}
+
+/// The nodes' names: those of the roster or genesis, or else those in the log.
+fn node_names(log: &Log, scenario: &KeyedScenario) -> Result<Vec<String>, Invalid> {
+    if !scenario.validators.names.is_empty() {
+        return Ok(scenario.validators.names.to_vec());
+    }
+    require!(
+        log.names.len() <= scenario.nodes(),
+        "nodes: the log has {} validators; give at least that many",
+        log.names.len()
+    );
+    let mut names = log.names.clone();
+    // Chains take turns in the order of their addresses. Other names say nothing of it, and stay as they came.
+    if names.iter().all(|name| name.parse::<u64>().is_ok() || is_address(name)) {
+        let protocol = scenario.get(Key::Protocol).as_name();
+        names.sort_by_cached_key(|name| (name.parse::<u64>().ok(), turn_key(name, protocol)));
+    }
+    for node in names.len()..scenario.nodes() {
+        names.push(format!("unnamed {node}"));
+    }
+    Ok(names)
+}
+
+fn is_address(name: &str) -> bool {
+    name.len() >= ADDRESS_HEX_DIGITS && fold_address(name).bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The node of each validator in the log, which may call it by its name or by its address in the roster.
+fn match_validators(log: &Log, scenario: &KeyedScenario, names: &[String]) -> Result<Vec<usize>, Invalid> {
+    let mut node_by_name = HashMap::new();
+    if let Value::File(input) = scenario.get(Key::Roster)
+        && let Some(roster) = input.roster()
+    {
+        for (node, address) in roster.addresses.iter().enumerate() {
+            node_by_name.insert(fold_address(address), node);
+        }
+    }
+    // Names go in last, so that one node's name outranks another's address.
+    for (node, name) in names.iter().enumerate() {
+        node_by_name.insert(fold_address(name), node);
+    }
+    let mut nodes = Vec::new();
+    for name in &log.names {
+        let Some(node) = node_by_name.get(&fold_address(name)) else {
+            return Err(invalid!(
+                "the log's proposer `{name}` is not in the roster or genesis; add it, or audit only the blocks of one validator set"
+            ));
+        };
+        nodes.push(*node);
+    }
+    Ok(nodes)
+}
+
+/// The log's fairness metrics. It is tallied as a single trial, so that they are computed as the model's are.
 fn measure(scenario: &Scenario, network: &Network, counts: &[u64], proposers: &[u32]) -> Vec<(Metric, f64)> {
-    let (mut block, wins): (_, Vec<_>) =
-        (TrialResults::default(), counts.iter().map(|count| [*count as u32]).collect());
+    let wins: Vec<_> = counts.iter().map(|count| [*count as u32]).collect();
     let repeats = proposers.windows(2).filter(|pair| pair[0] == pair[1]).count() as u32;
-    block.reset(scenario, network, false);
-    block.push(&Tally { wins: &wins, repeats: [repeats], timeout_ms: [0.0], ballots: [0.0], chains: None }, 0..1);
-    let metrics = [Metric::Mae, Metric::Mse, Metric::Dispersion, Metric::Gini]
-        .into_iter()
-        .chain((!proposers.is_empty()).then_some(Metric::RepeatRate));
-    metrics.map(|metric| (metric, block.column(metric)[0])).filter(|(_, value)| !value.is_nan()).collect()
+    let mut results = TrialResults::default();
+    results.reset(scenario, network, false);
+    results.push(&Tally { wins: &wins, repeats: [repeats], timeout_ms: [0.0], ballots: [0.0], chains: None }, 0..1);
+    let mut metrics = vec![Metric::Mae, Metric::Mse, Metric::Dispersion, Metric::Gini];
+    // A file of counts has no order, and so no repeats.
+    if !proposers.is_empty() {
+        metrics.push(Metric::RepeatRate);
+    }
+    metrics.into_iter().map(|metric| (metric, results.column(metric)[0])).filter(|(_, value)| !value.is_nan()).collect()
 }

@@ -7,8 +7,49 @@ use hustings_text::number::counted;
 
 use crate::{Audit, Cell, Finding, Format, Key, Table};
 
+/// Lets a p-value that equals the significance level count as significant, despite rounding.
+const ROUNDING_SLACK: f64 = 1e-12;
+/// The hint that counts are too even needs a p-value this many times below the significance level.
+const TOO_EVEN_STRICTNESS: f64 = 10.0;
+
 /// A table of the validators and one of the metrics. A format for programs takes one, with the metrics as columns.
 pub fn audit(audit: &Audit, format: Format) -> Vec<Table> {
+    let mut validators = validator_table(audit);
+    let mut metrics = Table::new("", ["metric", "observed"]);
+    for (metric, value) in &audit.metrics {
+        metrics.rows.push(vec![Cell::text(metric), Cell::digits(Some(*value), 5)]);
+    }
+    match &audit.finding {
+        Finding::Chance(test, simulated) => {
+            add_model_columns(&mut metrics, audit, simulated);
+            add_test_columns(&mut validators, audit, test);
+            metrics.notes = test_notes(audit, test);
+        }
+        // A file of counts has no order in which to follow the turns.
+        Finding::Rotation(turns) if turns.missed.is_empty() => {
+            add_shortfall_column(&mut validators, audit);
+            let note = "A rotation has no randomness to test. A log with a row per block would show each missed turn, and the gaps between blocks.";
+            metrics.notes = vec![note.into()];
+        }
+        Finding::Rotation(turns) => {
+            add_column(&mut validators, "missed_turns", turns.missed.iter().map(|missed| Cell::Count(*missed)));
+            metrics.notes = rotation_notes(turns);
+        }
+    }
+    if !format.is_data() {
+        return vec![validators, metrics];
+    }
+    for (metric, value) in &audit.metrics {
+        add_constant_column(&mut validators, metric.name(), *value);
+    }
+    if let Finding::Chance(test, _) = &audit.finding {
+        add_constant_column(&mut validators, "overall_p_value", test.p_value);
+    }
+    validators.notes = metrics.notes;
+    vec![validators]
+}
+
+fn validator_table(audit: &Audit) -> Table {
     let blocks = audit.counts.iter().sum::<u64>();
     let title = format!(
         "{} among {}, against {}",
@@ -16,74 +57,76 @@ pub fn audit(audit: &Audit, format: Format) -> Vec<Table> {
         counted(audit.names.len() as u64, "validator"),
         audit.scenario.describe(&[Key::Protocol, Key::Selection, Key::Pool]).replace("protocol=none ", "")
     );
-    let mut validators = Table::new(title, ["validator", "blocks", "share", "fair_share"]);
-    let row = |((name, count), fair): ((&String, &u64), &f64)| {
-        vec![
+    let mut table = Table::new(title, ["validator", "blocks", "share", "fair_share"]);
+    for (node, name) in audit.names.iter().enumerate() {
+        let count = audit.counts[node];
+        table.rows.push(vec![
             Cell::text(name),
-            Cell::Count(*count),
-            Cell::digits(Some(*count as f64 / blocks as f64), 4),
-            Cell::digits(Some(*fair), 4),
-        ]
-    };
-    validators.rows = audit.names.iter().zip(&audit.counts).zip(&audit.fair_shares).map(row).collect();
-    let mut metrics = Table::new("", ["metric", "observed"]);
-    metrics.rows =
-        audit.metrics.iter().map(|(metric, value)| vec![Cell::text(metric), Cell::digits(Some(*value), 5)]).collect();
-    let mut overall: Vec<_> = audit.metrics.iter().map(|(metric, value)| (metric.name(), *value)).collect();
-    metrics.notes = match &audit.finding {
-        Finding::Chance(test, simulated) => {
-            overall.push(("overall_p_value", test.p_value));
-            place_metrics(audit, simulated, &mut metrics);
-            judge_counts(audit, test, &mut validators)
-        }
-        Finding::Rotation(rotation) => missed_turns(audit, rotation, &mut validators),
-    };
-    if !format.is_data() {
-        return vec![validators, metrics];
+            Cell::Count(count),
+            Cell::digits(Some(count as f64 / blocks as f64), 4),
+            Cell::digits(Some(audit.fair_shares[node]), 4),
+        ]);
     }
-    overall
-        .into_iter()
-        .for_each(|(name, value)| add_column(&mut validators, name, std::iter::repeat(Cell::digits(Some(value), 7))));
-    vec![Table { notes: metrics.notes, ..validators }]
+    table
 }
 
 fn add_column(table: &mut Table, name: &str, cells: impl Iterator<Item = Cell>) {
     table.columns.push(name.into());
-    table.rows.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
-}
-
-fn place_metrics(audit: &Audit, simulated: &[Vec<f64>], table: &mut Table) {
-    for (name, share) in [("model_q025", 0.025), ("model_median", 0.5), ("model_q975", 0.975)] {
-        add_column(
-            table,
-            name,
-            simulated.iter().map(|sorted| Cell::digits(sorted.get((share * sorted.len() as f64) as usize).copied(), 4)),
-        );
+    for (row, cell) in table.rows.iter_mut().zip(cells) {
+        row.push(cell);
     }
-    let below = |((_, value), sorted): (&(_, f64), &Vec<f64>)| {
-        Cell::digits(Some(sorted.partition_point(|other| other < value) as f64 / sorted.len() as f64), 3)
-    };
-    add_column(table, "share_of_trials_below", audit.metrics.iter().zip(simulated).map(below));
 }
 
-fn judge_counts(audit: &Audit, test: &CountTest, table: &mut Table) -> Vec<String> {
-    let level = 1.0 - audit.confidence + 1e-12;
-    let verdict = |node: usize| {
-        (test.node_p_values[node] <= level).then_some(if audit.counts[node] as f64 > test.expected[node] {
-            "too often"
-        } else {
-            "too seldom"
-        })
-    };
-    add_column(
-        table,
-        "expected",
-        test.expected
-            .iter()
-            .map(|count| Cell::rounded(Some(*count), Some((count / test.trials as f64).sqrt().max(0.1)))),
-    );
+fn add_constant_column(table: &mut Table, name: &str, value: f64) {
+    add_column(table, name, std::iter::repeat(Cell::digits(Some(value), 7)));
+}
+
+/// Where each of the log's metrics falls among its simulated values, which are sorted.
+fn add_model_columns(table: &mut Table, audit: &Audit, simulated: &[Vec<f64>]) {
+    for (name, probability) in [("model_q025", 0.025), ("model_median", 0.5), ("model_q975", 0.975)] {
+        let quantiles = simulated.iter().map(|sorted| {
+            let rank = (probability * sorted.len() as f64) as usize;
+            Cell::digits(sorted.get(rank).copied(), 4)
+        });
+        add_column(table, name, quantiles);
+    }
+    let shares_below = audit.metrics.iter().zip(simulated).map(|((_, observed), sorted)| {
+        let below = sorted.partition_point(|value| value < observed);
+        Cell::digits(Some(below as f64 / sorted.len() as f64), 3)
+    });
+    add_column(table, "share_of_trials_below", shares_below);
+}
+
+fn significance_level(audit: &Audit) -> f64 {
+    1.0 - audit.confidence + ROUNDING_SLACK
+}
+
+/// How a node's count departs from the model, if it does so significantly.
+fn verdict(audit: &Audit, test: &CountTest, node: usize) -> Option<&'static str> {
+    let is_significant = test.node_p_values[node] <= significance_level(audit);
+    if !is_significant {
+        None
+    } else if audit.counts[node] as f64 > test.expected[node] {
+        Some("too often")
+    } else {
+        Some("too seldom")
+    }
+}
+
+fn add_test_columns(table: &mut Table, audit: &Audit, test: &CountTest) {
+    let expected = test.expected.iter().map(|count| {
+        // A Poisson count's standard error is close enough to choose how many digits to show.
+        let standard_error = (count / test.trials as f64).sqrt();
+        Cell::rounded(Some(*count), Some(standard_error.max(0.1)))
+    });
+    add_column(table, "expected", expected);
     add_column(table, "p_value", test.node_p_values.iter().map(|p| Cell::digits(Some(*p), 2)));
-    add_column(table, "leads", (0..audit.names.len()).map(|node| verdict(node).map_or(Cell::Empty, Cell::text)));
+    let verdicts = (0..audit.names.len()).map(|node| verdict(audit, test, node).map_or(Cell::Empty, Cell::text));
+    add_column(table, "leads", verdicts);
+}
+
+fn test_notes(audit: &Audit, test: &CountTest) -> Vec<String> {
+    let level = significance_level(audit);
     let fit = if test.p_value <= level {
         "further from the model than chance allows"
     } else {
@@ -94,53 +137,51 @@ fn judge_counts(audit: &Audit, test: &CountTest, table: &mut Table) -> Vec<Strin
         significant(test.p_value, 2),
         counted(test.trials as u64, "simulated trial")
     )];
-    notes.extend((test.p_too_even <= level / 10.0).then(|| {
-        format!(
+    if test.p_too_even <= level / TOO_EVEN_STRICTNESS {
+        notes.push(format!(
             "They are more even than the model makes them (p = {}), as under a rotation: try --selection round-robin.",
             significant(test.p_too_even, 2)
-        )
-    }));
-    let flagged: Vec<_> = (0..audit.names.len())
-        .filter_map(|node| Some(format!("{} leads {}", audit.names[node], verdict(node)?)))
-        .collect();
-    notes.push(format!(
-        "{}. A validator's p-value allows for testing them all.",
-        if flagged.is_empty() { "No validator stands out".into() } else { flagged.join("; ") }
-    ));
+        ));
+    }
+    let mut flagged = Vec::new();
+    for (node, name) in audit.names.iter().enumerate() {
+        if let Some(verdict) = verdict(audit, test, node) {
+            flagged.push(format!("{name} leads {verdict}"));
+        }
+    }
+    let summary = if flagged.is_empty() { "No validator stands out".into() } else { flagged.join("; ") };
+    notes.push(format!("{summary}. A validator's p-value allows for testing them all."));
     notes
 }
 
-fn missed_turns(audit: &Audit, rotation: &MissedTurns, table: &mut Table) -> Vec<String> {
-    if rotation.missed.is_empty() {
-        let blocks = audit.counts.iter().sum::<u64>() as f64;
-        add_column(
-            table,
-            "short_of_its_turns",
-            audit
-                .counts
-                .iter()
-                .zip(&audit.fair_shares)
-                .map(|(count, share)| Cell::Count(((share * blocks).floor() as u64).saturating_sub(*count))),
-        );
-        return vec!["A rotation has no randomness to test. A log with a row per block would show each missed turn, and the gaps between blocks.".into()];
-    }
-    add_column(table, "missed_turns", rotation.missed.iter().map(|missed| Cell::Count(*missed)));
+/// How many blocks each validator is short of the turns that a rotation would have given it.
+fn add_shortfall_column(table: &mut Table, audit: &Audit) {
+    let blocks = audit.counts.iter().sum::<u64>() as f64;
+    let shortfalls = audit.counts.iter().zip(&audit.fair_shares).map(|(count, share)| {
+        let turns = (share * blocks).floor() as u64;
+        Cell::Count(turns.saturating_sub(*count))
+    });
+    add_column(table, "short_of_its_turns", shortfalls);
+}
+
+fn rotation_notes(turns: &MissedTurns) -> Vec<String> {
     let mut notes = vec![format!(
         "A rotation has no randomness to test. With the validators taking turns in the order above, the log has {}.",
-        counted(rotation.missed.iter().sum(), "missed turn")
+        counted(turns.missed.iter().sum(), "missed turn")
     )];
-    for (gaps, kind) in rotation.gaps.iter().zip(["in turn", "after a missed turn"]) {
-        let [mean, median, max] =
-            gaps.map_or([0.0; 3], |gaps| [gaps.mean, gaps.median, gaps.max]).map(|seconds| significant(seconds, 3));
-        notes.extend(gaps.map(|gaps| {
-            format!(
-                "Gaps before the {} {kind}: mean {mean} s, median {median} s, longest {max} s.",
-                counted(gaps.trials, "block")
-            )
-        }));
+    for (gaps, kind) in turns.gaps.iter().zip(["in turn", "after a missed turn"]) {
+        let Some(gaps) = gaps else { continue };
+        notes.push(format!(
+            "Gaps before the {} {kind}: mean {} s, median {} s, longest {} s.",
+            counted(gaps.trials, "block"),
+            significant(gaps.mean, 3),
+            significant(gaps.median, 3),
+            significant(gaps.max, 3)
+        ));
     }
-    notes.extend((rotation.breaks > 0).then(|| {
-        format!("The log leaves out blocks in {}, where no turn or gap is counted.", counted(rotation.breaks, "place"))
-    }));
+    if turns.breaks > 0 {
+        let places = counted(turns.breaks, "place");
+        notes.push(format!("The log leaves out blocks in {places}, where no turn or gap is counted."));
+    }
     notes
 }
