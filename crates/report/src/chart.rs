@@ -21,6 +21,17 @@ const MARKERS: [MarkerShape; 6] = [
     MarkerShape::Star,
 ];
 
+/// An axis may be logarithmic once its largest value is this many times its smallest.
+const LOG_RATIO: f64 = 20.0;
+/// Smaller values count as zero, which a logarithmic axis cannot show.
+const LOG_FLOOR: f64 = 1e-9;
+/// A line through more points is drawn without marks.
+const MOST_MARKS_ON_LINE: usize = 40;
+const HEIGHT: f64 = 400.0;
+/// A chart of categories is as high as its frame and its rows.
+const FRAME_HEIGHT: f64 = 110.0;
+const ROW_HEIGHT: f64 = 24.0;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Point {
     pub x: f64,
@@ -80,22 +91,39 @@ pub struct Chart {
 }
 
 /// The ends of an axis, and whether it is logarithmic.
-fn axis(centres: &[f64], ends: impl Iterator<Item = f64>, may_be_log: bool) -> (f64, f64, bool) {
-    let range = |values: &mut dyn Iterator<Item = f64>| {
-        values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| (low.min(value), high.max(value)))
-    };
-    let (least, most) = range(&mut centres.iter().copied());
-    if may_be_log && least > 1e-9 && most >= 20.0 * least {
-        let margin = (most / least).powf(0.05);
-        return (least / margin, most * margin, true);
+#[derive(Clone, Copy)]
+struct Scale {
+    min: f64,
+    max: f64,
+    is_log: bool,
+}
+
+impl Scale {
+    /// A scale that holds the values with a margin. A linear one holds their intervals too, but a logarithmic one
+    /// does not try to, since they may reach zero.
+    fn fit(values: &[f64], interval_ends: &[f64], may_be_log: bool) -> Self {
+        let (least, most) = min_max(values);
+        if may_be_log && least > LOG_FLOOR && most >= LOG_RATIO * least {
+            let margin = (most / least).powf(0.05);
+            return Self { min: least / margin, max: most * margin, is_log: true };
+        }
+        let (low, high) = min_max(&[interval_ends, &[least, most]].concat());
+        let has_spread = high - low > 1e-9 * high.abs();
+        let margin = if has_spread {
+            0.06 * (high - low)
+        } else if high == 0.0 {
+            1.0
+        } else {
+            0.05 * high.abs()
+        };
+        Self { min: low - margin, max: high + margin, is_log: false }
     }
-    let (low, high) = range(&mut ends.chain([least, most]));
-    let margin = if high - low > 1e-9 * high.abs() {
-        0.06 * (high - low)
-    } else {
-        (0.05 * high.abs()).max(if high == 0.0 { 1.0 } else { 0.0 })
-    };
-    (low - margin, high + margin, false)
+}
+
+fn min_max(values: &[f64]) -> (f64, f64) {
+    let min = values.iter().copied().fold(f64::INFINITY, f64::min);
+    let max = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    (min, max)
 }
 
 impl Chart {
@@ -104,112 +132,178 @@ impl Chart {
     }
 
     pub fn svg(&self) -> String {
-        let (sideways, points) = (!self.categories.is_empty(), || self.series.iter().flat_map(|series| &series.points));
-        let ends = |wanted: bool| {
-            points().filter_map(move |point| point.interval.filter(|_| wanted)).flat_map(|(low, high)| [low, high])
-        };
-        let x = axis(&points().map(|point| point.x).collect::<Vec<_>>(), ends(sideways), !self.linear);
-        let y = if sideways {
-            (0.5, self.categories.len() as f64 + 0.5, false)
-        } else {
-            axis(&points().map(|point| point.y).collect::<Vec<_>>(), ends(true), !self.linear)
-        };
-        let limits = if sideways { (x.0, x.1) } else { (y.0, y.1) };
+        let x = self.x_scale();
+        let y = self.y_scale();
+        let interval_scale = if self.is_sideways() { x } else { y };
         let plots: Vec<_> = self
             .series
             .iter()
             .filter(|series| !series.points.is_empty())
-            .flat_map(|series| plots(series, sideways, limits))
+            .flat_map(|series| series.plots(self.is_sideways(), interval_scale))
             .collect();
-        // An axis of counts has no labels between them.
-        let ticks = |whole: bool| {
-            TickFormat::Custom(Arc::new(move |value| {
-                if whole && (value - value.round()).abs() > 1e-6 { String::new() } else { significant(value, 7) }
-            }))
-        };
-        let mut layout = Layout::auto_from_plots(&plots)
+        let layout = self.layout(&plots, x, y);
+        with_view_box(&kuva::render_to_svg(plots, layout))
+    }
+
+    /// Whether values and their intervals run along x, as they do in a chart of categories.
+    fn is_sideways(&self) -> bool {
+        !self.categories.is_empty()
+    }
+
+    fn points(&self) -> impl Iterator<Item = &Point> {
+        self.series.iter().flat_map(|series| &series.points)
+    }
+
+    fn interval_ends(&self) -> Vec<f64> {
+        self.points().filter_map(|point| point.interval).flat_map(|(low, high)| [low, high]).collect()
+    }
+
+    fn x_scale(&self) -> Scale {
+        let values: Vec<_> = self.points().map(|point| point.x).collect();
+        let interval_ends = if self.is_sideways() { self.interval_ends() } else { Vec::new() };
+        Scale::fit(&values, &interval_ends, !self.linear)
+    }
+
+    fn y_scale(&self) -> Scale {
+        if self.is_sideways() {
+            return Scale { min: 0.5, max: self.categories.len() as f64 + 0.5, is_log: false };
+        }
+        let values: Vec<_> = self.points().map(|point| point.y).collect();
+        Scale::fit(&values, &self.interval_ends(), !self.linear)
+    }
+
+    fn layout(&self, plots: &[Plot], x: Scale, y: Scale) -> Layout {
+        let x_is_count = !self.is_sideways() && self.points().all(|point| point.x.fract() == 0.0);
+        let mut layout = Layout::auto_from_plots(plots)
             .with_x_label(&self.x_label)
             .with_font_family("Helvetica, Arial, sans-serif")
             .with_legend_position(LegendPosition::OutsideRightTop)
-            .with_legend_box(false);
-        layout = layout
-            .with_x_axis_min(x.0)
-            .with_x_axis_max(x.1)
-            .with_y_axis_min(y.0)
-            .with_y_axis_max(y.1)
-            .with_x_tick_format(ticks(!sideways && points().all(|point| point.x.fract() == 0.0)))
-            .with_y_tick_format(ticks(false))
+            .with_legend_box(false)
+            .with_x_axis_min(x.min)
+            .with_x_axis_max(x.max)
+            .with_y_axis_min(y.min)
+            .with_y_axis_max(y.max)
+            .with_x_tick_format(tick_format(x_is_count))
+            .with_y_tick_format(tick_format(false))
             .with_ticks(5);
-        layout = match sideways {
-            true => layout
-                .with_y_categories(self.categories.clone())
-                .with_height(110.0 + 24.0 * self.categories.len() as f64),
-            false => layout.with_y_label(&self.y_label).with_height(400.0),
-        };
+        if self.is_sideways() {
+            let height = FRAME_HEIGHT + ROW_HEIGHT * self.categories.len() as f64;
+            layout = layout.with_y_categories(self.categories.clone()).with_height(height);
+        } else {
+            layout = layout.with_y_label(&self.y_label).with_height(HEIGHT);
+        }
         if !self.title.is_empty() {
             layout = layout.with_title(&self.title).with_title_size(14);
         }
-        (layout.log_x, layout.log_y) = (x.2, y.2);
-        // A view box lets the figure scale with its page.
-        let svg = kuva::render_to_svg(plots, layout);
-        let size = |name: &str| svg.split(name).nth(1).and_then(|rest| rest.split('"').next()).unwrap_or_default();
-        svg.replacen("<svg ", &format!("<svg viewBox=\"0 0 {} {}\" ", size(" width=\""), size(" height=\"")), 1)
+        layout.log_x = x.is_log;
+        layout.log_y = y.is_log;
+        layout
     }
 }
 
-fn plots(series: &Series, sideways: bool, (floor, ceiling): (f64, f64)) -> Vec<Plot> {
-    let (colour, data) =
-        (COLOURS[series.look % COLOURS.len()], || series.points.iter().map(|point| (point.x, point.y)));
-    let centre = |point: &Point| if sideways { point.x } else { point.y };
-    let ends = || {
-        series.points.iter().map(|point| {
-            point.interval.map_or((centre(point), centre(point)), |(low, high)| (low.max(floor), high.min(ceiling)))
-        })
-    };
-    let mut line = LinePlot::new().with_data(data()).with_color(colour).with_stroke_width(1.6);
-    let mut marks = ScatterPlot::new()
-        .with_data(data())
-        .with_color(colour)
-        .with_size(3.5)
-        .with_marker(MARKERS[series.look % MARKERS.len()]);
-    let has_marks = series.style == Style::Marks || (series.style == Style::Line && series.points.len() <= 40);
-    match (series.label.as_str(), has_marks) {
-        ("", _) => {}
-        (label, true) => marks = marks.with_legend(label),
-        (label, false) => line = line.with_legend(label),
-    }
-    if series.style == Style::Dashes || series.look >= COLOURS.len() {
-        line = line.with_dashed();
-    }
-    match series.style {
-        Style::Marks if series.points.iter().all(|point| point.interval.is_none()) => vec![Plot::Scatter(marks)],
-        Style::Marks => {
-            let bars: Vec<_> = series
-                .points
-                .iter()
-                .zip(ends())
-                .map(|(point, (low, high))| (centre(point) - low, high - centre(point)))
-                .collect();
-            vec![Plot::Scatter(if sideways {
-                marks.with_x_err_asymmetric(bars)
-            } else {
-                marks.with_y_err_asymmetric(bars)
-            })]
+/// An axis of counts has no labels between them.
+fn tick_format(is_count: bool) -> TickFormat {
+    TickFormat::Custom(Arc::new(move |value| {
+        let is_fraction = (value - value.round()).abs() > 1e-6;
+        if is_count && is_fraction { String::new() } else { significant(value, 7) }
+    }))
+}
+
+/// A view box lets the figure scale with its page.
+fn with_view_box(svg: &str) -> String {
+    let value_after = |start: &str| svg.split(start).nth(1).and_then(|rest| rest.split('"').next()).unwrap_or_default();
+    let width = value_after(" width=\"");
+    let height = value_after(" height=\"");
+    svg.replacen("<svg ", &format!("<svg viewBox=\"0 0 {width} {height}\" "), 1)
+}
+
+/// A point's value and the part of its interval that the chart shows.
+struct Extent {
+    low: f64,
+    value: f64,
+    high: f64,
+}
+
+impl Extent {
+    fn of(point: &Point, sideways: bool, scale: Scale) -> Self {
+        let value = if sideways { point.x } else { point.y };
+        match point.interval {
+            Some((low, high)) => Self { low: low.max(scale.min), value, high: high.min(scale.max) },
+            None => Self { low: value, value, high: value },
         }
-        Style::Line => {
-            let band = BandPlot::new(data().map(|point| point.0), ends().map(|ends| ends.0), ends().map(|ends| ends.1))
-                .with_color(colour)
-                .with_opacity(0.15);
-            [Plot::Band(band), Plot::Line(line)].into_iter().chain(has_marks.then_some(Plot::Scatter(marks))).collect()
+    }
+}
+
+impl Series {
+    /// The layers that draw the series, from the back.
+    fn plots(&self, sideways: bool, interval_scale: Scale) -> Vec<Plot> {
+        let extents: Vec<_> = self.points.iter().map(|point| Extent::of(point, sideways, interval_scale)).collect();
+        let xs = self.points.iter().map(|point| point.x);
+        match self.style {
+            Style::Marks if self.points.iter().all(|point| point.interval.is_none()) => {
+                vec![Plot::Scatter(self.marks())]
+            }
+            Style::Marks => {
+                let error_bars: Vec<_> =
+                    extents.iter().map(|extent| (extent.value - extent.low, extent.high - extent.value)).collect();
+                let marks = if sideways {
+                    self.marks().with_x_err_asymmetric(error_bars)
+                } else {
+                    self.marks().with_y_err_asymmetric(error_bars)
+                };
+                vec![Plot::Scatter(marks)]
+            }
+            Style::Line => {
+                let lows = extents.iter().map(|extent| extent.low);
+                let highs = extents.iter().map(|extent| extent.high);
+                let band = BandPlot::new(xs, lows, highs).with_color(self.colour()).with_opacity(0.15);
+                let mut plots = vec![Plot::Band(band), Plot::Line(self.line())];
+                if self.has_marks() {
+                    plots.push(Plot::Scatter(self.marks()));
+                }
+                plots
+            }
+            Style::Area => {
+                let zeros = self.points.iter().map(|_| 0.0);
+                let ys = self.points.iter().map(|point| point.y);
+                let area = BandPlot::new(xs, zeros, ys).with_color(self.colour()).with_opacity(0.25);
+                vec![Plot::Band(area), Plot::Line(self.line())]
+            }
+            Style::Curve | Style::Dashes => vec![Plot::Line(self.line())],
         }
-        Style::Area => vec![
-            Plot::Band(
-                BandPlot::new(data().map(|point| point.0), data().map(|_| 0.0), data().map(|point| point.1))
-                    .with_color(colour)
-                    .with_opacity(0.25),
-            ),
-            Plot::Line(line),
-        ],
-        Style::Curve | Style::Dashes => vec![Plot::Line(line)],
+    }
+
+    fn line(&self) -> LinePlot {
+        let mut line = LinePlot::new().with_data(self.coordinates()).with_color(self.colour()).with_stroke_width(1.6);
+        // The legend shows a series once, by its marks if it has any.
+        if !self.label.is_empty() && !self.has_marks() {
+            line = line.with_legend(&self.label);
+        }
+        // Dashes also tell apart the lines whose colours repeat.
+        if self.style == Style::Dashes || self.look >= COLOURS.len() {
+            line = line.with_dashed();
+        }
+        line
+    }
+
+    fn marks(&self) -> ScatterPlot {
+        let marks = ScatterPlot::new()
+            .with_data(self.coordinates())
+            .with_color(self.colour())
+            .with_size(3.5)
+            .with_marker(MARKERS[self.look % MARKERS.len()]);
+        if self.label.is_empty() { marks } else { marks.with_legend(&self.label) }
+    }
+
+    fn has_marks(&self) -> bool {
+        self.style == Style::Marks || (self.style == Style::Line && self.points.len() <= MOST_MARKS_ON_LINE)
+    }
+
+    fn colour(&self) -> &'static str {
+        COLOURS[self.look % COLOURS.len()]
+    }
+
+    fn coordinates(&self) -> impl Iterator<Item = (f64, f64)> {
+        self.points.iter().map(|point| (point.x, point.y))
     }
 }

@@ -1,4 +1,8 @@
 //! The published study beside a run that holds its grid.
+//!
+//! The paper ran one trial of each of 150 scenarios: three strategies, five mean timeouts and ten timeout laws. Under
+//! its model every one of them is a fair lottery, whose MAE and MSE have an exact law. So each published figure can
+//! be given its chance under the model, as well as be set beside our own mean.
 
 mod claims;
 mod published;
@@ -10,7 +14,7 @@ use hustings_registry::Draft;
 use hustings_stats::contrast::{Contrast, Term};
 use hustings_stats::exact::Lattice;
 use hustings_store::ScenarioRow;
-use hustings_study::Key;
+use hustings_study::{Key, KeyedScenario};
 use maud::{Markup, html};
 
 use self::published::{
@@ -21,16 +25,67 @@ use crate::figures::Figure;
 use crate::table::{Cell, Table};
 use crate::view::View;
 
+/// The published metrics. A `metric` that is a number is an index into this.
 const METRICS: [Metric; 2] = [Metric::Mae, Metric::Mse];
+
+const NODES: u32 = 10;
+const ROUNDS: u32 = 200;
+/// The first three distributions have a law for each sigma. Weibull has a single one, which comes last.
+const LAWS: usize = 10;
+const WEIBULL_LAW: usize = LAWS - 1;
+/// The numbers of runs that the paper's tables average over.
+const RUNS_AVERAGED: [usize; 6] = [1, 5, 15, 45, 50, 150];
+/// The paper has three tables for each strategy, from this one on.
+const FIRST_TABLE: usize = 4;
+const TABLES_PER_STRATEGY: usize = 3;
+
+// The setting of the paper's Figures 3 and 4.
+const FIGURE_MEAN_MS: f64 = 50.0;
+const FIGURE_SIGMA_RATIO: f64 = 0.25;
+const FIGURE_SHAPE: f64 = 0.5;
 
 /// One of the paper's 150 runs, and ours of the same scenario.
 struct Run<'a> {
+    /// An index into `STRATEGIES`.
     strategy: usize,
+    /// An index into `MEANS_MS`.
     mean: usize,
-    /// Three times the distribution, plus the sigma.
+    /// Three times the index into `DISTRIBUTIONS`, plus the index into `SIGMA_RATIOS`.
     law: usize,
+    /// MAE and MSE.
     published: [f64; 2],
     row: &'a ScenarioRow,
+}
+
+impl<'a> Run<'a> {
+    /// Finds the row's scenario in the paper's grid.
+    fn of(row: &'a ScenarioRow, scenario: &KeyedScenario) -> Option<Self> {
+        let strategy = scenario.election.pool - 1;
+        let mean = MEANS_MS.iter().position(|ms| Some(*ms) == scenario.get(Key::MeanMs).as_f64())?;
+        let distribution =
+            DISTRIBUTIONS.iter().position(|name| scenario.get(Key::Distribution).as_name() == Some(name))?;
+        let sigma = SIGMA_RATIOS.iter().position(|ratio| Some(*ratio) == scenario.get(Key::SigmaRatio).as_f64());
+        let law = distribution * SIGMA_RATIOS.len() + sigma.unwrap_or(0);
+        let index = (strategy * MEANS_MS.len() + mean) * LAWS + law;
+        Some(Self { strategy, mean, law, published: [MAE[index], MSE[index]], row })
+    }
+
+    /// An index into `DISTRIBUTIONS`.
+    fn distribution(&self) -> usize {
+        self.law / SIGMA_RATIOS.len()
+    }
+}
+
+/// A law's distribution and sigma, as the cells that start a row.
+fn law_labels(law: usize) -> Vec<String> {
+    let distribution = DISTRIBUTIONS[law / SIGMA_RATIOS.len()];
+    let sigma = if law == WEIBULL_LAW { "–".into() } else { SIGMA_RATIOS[law % SIGMA_RATIOS.len()].to_string() };
+    vec![distribution.into(), sigma]
+}
+
+/// The paper's number for the first of a strategy's tables.
+fn first_table_of(strategy: usize) -> usize {
+    FIRST_TABLE + TABLES_PER_STRATEGY * strategy
 }
 
 /// Picks some of the runs.
@@ -39,43 +94,27 @@ type Choice<'a> = &'a dyn Fn(&Run) -> bool;
 pub struct Review<'a, 'b> {
     view: &'b View<'a>,
     runs: Vec<Run<'a>>,
-    /// Of MAE and of MSE, for each number of runs that the paper averages.
+    /// The exact laws of the average MAE and MSE, by the number of runs averaged.
     laws: HashMap<usize, [Lattice; 2]>,
 }
 
 impl<'a, 'b> Review<'a, 'b> {
+    /// Nothing unless the run has more than one trial of each of the paper's scenarios.
     pub fn of(view: &'b View<'a>) -> Option<Self> {
-        let rows: HashMap<_, _> = view
-            .rows
-            .iter()
-            .filter(|row| view.rows.len() >= MSE.len() && row.trials > 1)
-            .map(|row| (row.scenario.id(), *row))
-            .collect();
-        let mut runs = Vec::new();
-        for case in Draft::open("paper").and_then(|draft| draft.resolve()).ok().filter(|_| !rows.is_empty())?.cases {
-            let (scenario, row) = (&case.scenario, *rows.get(&case.scenario.id())?);
-            let (strategy, mean) = (
-                scenario.election.pool - 1,
-                MEANS_MS.iter().position(|ms| Some(*ms) == scenario.get(Key::MeanMs).as_f64())?,
-            );
-            let sigma = SIGMA_RATIOS
-                .iter()
-                .position(|ratio| Some(*ratio) == scenario.get(Key::SigmaRatio).as_f64())
-                .unwrap_or(0);
-            let law =
-                3 * DISTRIBUTIONS.iter().position(|name| scenario.get(Key::Distribution).as_name() == Some(name))?
-                    + sigma;
-            runs.push(Run {
-                strategy,
-                mean,
-                law,
-                published: [MAE, MSE].map(|cells| cells[50 * strategy + 10 * mean + law]),
-                row,
-            });
+        if view.rows.len() < MSE.len() {
+            return None;
         }
-        let [mae, mse] = METRICS.map(|metric| Lattice::of_lottery(metric, 10, 200));
-        let single = [mae?, mse?];
-        let laws = [1, 5, 15, 45, 50, 150].map(|count| (count, [0, 1].map(|metric| single[metric].average_of(count))));
+        let rows: HashMap<_, _> =
+            view.rows.iter().filter(|row| row.trials > 1).map(|row| (row.scenario.id(), *row)).collect();
+        let paper = Draft::open("paper").and_then(|draft| draft.resolve()).ok()?;
+        let mut runs = Vec::new();
+        for case in &paper.cases {
+            let row = rows.get(&case.scenario.id())?;
+            runs.push(Run::of(row, &case.scenario)?);
+        }
+        let [mae, mse] = METRICS.map(|metric| Lattice::of_lottery(metric, NODES, ROUNDS));
+        let single_run = [mae?, mse?];
+        let laws = RUNS_AVERAGED.map(|count| (count, single_run.each_ref().map(|law| law.average_of(count))));
         Some(Self { view, runs, laws: laws.into() })
     }
 
@@ -90,81 +129,93 @@ impl<'a, 'b> Review<'a, 'b> {
         runs.iter().filter_map(|run| Some((weight, Term::new(&run.row.metric(metric), run.row.confidence)?))).collect()
     }
 
+    /// Our mean over the chosen runs.
     fn ours(&self, choice: Choice, metric: Metric) -> Contrast {
         Contrast::of(self.terms(choice, metric, 1.0))
     }
 
+    /// The average of the chosen runs as published.
     fn theirs(&self, choice: Choice, metric: usize) -> f64 {
         let runs = self.chosen(choice);
         runs.iter().map(|run| run.published[metric]).sum::<f64>() / runs.len() as f64
     }
 
-    /// For MAE, then MSE: what was printed, the average of its runs, the model's chance of that or less, and ours.
-    fn cells(&self, lead: Vec<String>, printed: Option<[f64; 2]>, choice: Choice) -> Vec<Cell> {
+    /// The labels and then, for MAE and for MSE: what was printed, the average of its runs, the model's chance of
+    /// that or less, and ours.
+    fn table_row(&self, labels: Vec<String>, printed: Option<[f64; 2]>, choice: Choice) -> Vec<Cell> {
         let count = self.chosen(choice).len();
-        let of_metric = |metric: usize| {
-            let (theirs, ours) = (self.theirs(choice, metric), self.ours(choice, METRICS[metric]));
-            let published = printed
-                .map(|printed| printed[metric])
-                .or((count == 1).then_some(theirs))
-                .map_or(Cell::Empty, |value| Cell::Number(value, format!("{value:.1}")));
+        let mut cells: Vec<_> = labels.into_iter().map(Cell::Text).collect();
+        for (index, metric) in METRICS.into_iter().enumerate() {
+            let theirs = self.theirs(choice, index);
+            let ours = self.ours(choice, metric);
+            let as_printed = |value: f64| Cell::Number(value, format!("{value:.1}"));
+            let published = match printed {
+                Some(printed) => as_printed(printed[index]),
+                None if count == 1 => as_printed(theirs),
+                None => Cell::Empty,
+            };
             let by_run = if count > 1 { Cell::Number(theirs, format!("{theirs:.2}")) } else { Cell::Empty };
-            [
-                published,
-                by_run,
-                Cell::digits(Some(self.laws[&count][metric].at_most(theirs)), 2),
-                Cell::Mean { mean: ours.mean, interval: ours.interval(self.view.confidence), se: ours.se() },
-            ]
-        };
-        lead.into_iter().map(Cell::Text).chain([0, 1].into_iter().flat_map(of_metric)).collect()
+            let chance = Cell::digits(Some(self.laws[&count][index].at_most(theirs)), 2);
+            let our_mean = Cell::Mean { mean: ours.mean, interval: ours.interval(self.view.confidence), se: ours.se() };
+            cells.extend([published, by_run, chance, our_mean]);
+        }
+        cells
     }
 
-    fn table(title: String, lead: &[&str], rows: impl Iterator<Item = Vec<Cell>>) -> Table {
+    fn table(title: String, label_columns: &[&str], rows: Vec<Vec<Cell>>) -> Table {
         let columns = ["published MAE", "by run", "chance", "our MAE", "published MSE", "by run", "chance", "our MSE"];
-        Table { rows: rows.collect(), ..Table::new(title, lead.iter().chain(&columns)) }.without_empty_columns()
+        Table { rows, ..Table::new(title, label_columns.iter().chain(&columns)) }.without_empty_columns()
     }
 
-    /// Tables 4 to 12.
-    fn strategy_tables(&self, strategy: usize) -> [Table; 3] {
-        let title =
-            |table: usize, what: &str| format!("Table {}: {}, {what}", 4 + 3 * strategy + table, STRATEGIES[strategy]);
-        let law = |law: usize| {
-            vec![
-                DISTRIBUTIONS[law / 3].to_owned(),
-                SIGMA_RATIOS.get(law % 3).filter(|_| law < 9).map_or("–".into(), f64::to_string),
-            ]
+    /// One strategy's part of Tables 4 to 12.
+    fn strategy_tables(&self, strategy: usize) -> [Table; TABLES_PER_STRATEGY] {
+        let mut by_run = Vec::new();
+        for (mean, mean_ms) in MEANS_MS.iter().enumerate() {
+            for law in 0..LAWS {
+                let labels = [vec![mean_ms.to_string()], law_labels(law)].concat();
+                let choice = |run: &Run| run.strategy == strategy && run.mean == mean && run.law == law;
+                by_run.push(self.table_row(labels, None, &choice));
+            }
+        }
+        let mut by_law = Vec::new();
+        for (law, printed) in BY_LAW[strategy].into_iter().enumerate() {
+            let choice = |run: &Run| run.strategy == strategy && run.law == law;
+            by_law.push(self.table_row(law_labels(law), Some(printed), &choice));
+        }
+        let mut by_distribution = Vec::new();
+        for (distribution, printed) in BY_DISTRIBUTION[strategy].into_iter().enumerate() {
+            let choice = |run: &Run| run.strategy == strategy && run.distribution() == distribution;
+            by_distribution.push(self.table_row(vec![DISTRIBUTIONS[distribution].into()], Some(printed), &choice));
+        }
+        let title = |offset: usize, what: &str| {
+            format!("Table {}: {}, {what}", first_table_of(strategy) + offset, STRATEGIES[strategy])
         };
-        let runs = (0..50).map(|run| {
-            self.cells([vec![MEANS_MS[run / 10].to_string()], law(run % 10)].concat(), None, &|it| {
-                (it.strategy, it.mean, it.law) == (strategy, run / 10, run % 10)
-            })
-        });
-        let by_law = (0..10).map(|place| {
-            self.cells(law(place), Some(BY_LAW[strategy][place]), &|it| (it.strategy, it.law) == (strategy, place))
-        });
-        let by_distribution = (0..4).map(|place| {
-            self.cells(vec![DISTRIBUTIONS[place].into()], Some(BY_DISTRIBUTION[strategy][place]), &|it| {
-                (it.strategy, it.law / 3) == (strategy, place)
-            })
-        });
         [
-            Self::table(title(0, "each run"), &["mean_ms", "distribution", "sigma_ratio"], runs),
+            Self::table(title(0, "each run"), &["mean_ms", "distribution", "sigma_ratio"], by_run),
             Self::table(title(1, "averaged over the means"), &["distribution", "sigma_ratio"], by_law),
             Self::table(title(2, "by distribution"), &["distribution"], by_distribution),
         ]
     }
 
-    /// Tables 13 and 14.
-    fn overall_tables(&self) -> [Table; 2] {
-        let strategies = (0..3)
-            .map(|place| self.cells(vec![STRATEGIES[place].into()], Some(TABLE_13[place]), &|it| it.strategy == place));
-        let distributions = (0..4).map(|place| {
-            self.cells(vec![DISTRIBUTIONS[place].into()], Some(TABLE_14[place]), &|it| it.law / 3 == place)
-        });
-        let all = self.cells(vec!["all 150 runs".into()], None, &|_| true);
-        let mut by_strategy = Self::table("Table 13: by strategy".into(), &["strategy"], strategies);
-        by_strategy.notes.push("The published figure averages the four distributions' averages, which gives 5 Weibull runs the weight of 15 others. The other columns weigh every run the same.".into());
-        [by_strategy, Self::table("Table 14: by distribution".into(), &["distribution"], distributions.chain([all]))]
+    fn table_13(&self) -> Table {
+        let mut rows = Vec::new();
+        for (strategy, printed) in TABLE_13.into_iter().enumerate() {
+            let choice = |run: &Run| run.strategy == strategy;
+            rows.push(self.table_row(vec![STRATEGIES[strategy].into()], Some(printed), &choice));
+        }
+        let mut table = Self::table("Table 13: by strategy".into(), &["strategy"], rows);
+        table.notes.push("The published figure averages the four distributions' averages, which gives 5 Weibull runs the weight of 15 others. The other columns weigh every run the same.".into());
+        table
+    }
+
+    fn table_14(&self) -> Table {
+        let mut rows = Vec::new();
+        for (distribution, printed) in TABLE_14.into_iter().enumerate() {
+            let choice = |run: &Run| run.distribution() == distribution;
+            rows.push(self.table_row(vec![DISTRIBUTIONS[distribution].into()], Some(printed), &choice));
+        }
+        rows.push(self.table_row(vec!["all 150 runs".into()], None, &|_| true));
+        Self::table("Table 14: by distribution".into(), &["distribution"], rows)
     }
 
     pub fn html(&self, figures: &[Markup]) -> Markup {
@@ -185,9 +236,14 @@ impl<'a, 'b> Review<'a, 'b> {
                 "In these tables, “by run” is the average of the published runs. “Chance” is that of a value this low or lower under the model, "
                 "from the exact law of a trial, before any correction for the many values tested."
             }
-            @for table in self.overall_tables() { (table.html()) }
+            (self.table_13().html())
+            (self.table_14().html())
             @for (strategy, name) in STRATEGIES.iter().enumerate() {
-                details { summary { "Tables " (4 + 3 * strategy) " to " (6 + 3 * strategy) ": " (name) } @for table in self.strategy_tables(strategy) { (table.html()) } }
+                @let first = first_table_of(strategy);
+                details {
+                    summary { "Tables " (first) " to " (first + TABLES_PER_STRATEGY - 1) ": " (name) }
+                    @for table in self.strategy_tables(strategy) { (table.html()) }
+                }
             }
             @for figure in figures { (figure) }
         }
@@ -196,41 +252,36 @@ impl<'a, 'b> Review<'a, 'b> {
 
 /// The paper's Figures 3 and 4, from the model's own laws.
 pub fn figures() -> Vec<Figure> {
-    let curve = |label: String, look, law: Law, times: &mut dyn Iterator<Item = f64>| {
-        Series::through(label, Style::Curve, look, times.map(|ms| (ms, law.density(ms))))
-    };
-    let chart = |series, linear| Chart {
-        x_label: "Timeout (ms)".into(),
-        y_label: "Probability density (per ms)".into(),
-        series,
-        linear,
-        ..Chart::default()
-    };
-    let shapes = [0.3, 0.5, 0.7, 0.9].into_iter().enumerate().map(|(look, shape)| {
-        curve(
-            format!("shape {shape}"),
-            look,
-            Law::new(Distribution::Weibull, 50.0, 0.0, shape),
-            &mut (0..=100).map(|step| 0.01 * 15_000f64.powf(f64::from(step) / 100.0)),
-        )
-    });
-    let laws = [Distribution::Uniform, Distribution::Normal, Distribution::Lognormal, Distribution::Weibull]
-        .into_iter()
-        .enumerate()
-        .map(|(look, distribution)| {
-            curve(
-                DISTRIBUTIONS[look].into(),
-                look,
-                Law::new(distribution, 50.0, 0.25, 0.5),
-                &mut (8..=480).map(|step| f64::from(step) / 4.0),
-            )
-        });
-    vec![
-        Figure { name: "paper-figure-3".into(), caption: "The paper's Figure 3: Weibull densities with a mean of 50 ms, for several shapes.".into(), chart: chart(shapes.collect(), false) },
-        Figure {
-            name: "paper-figure-4".into(),
-            caption: "The paper's Figure 4: its four laws with a mean of 50 ms and σ = 12.5 ms. The Weibull, of shape 0.5, rises without bound below 2 ms.".into(),
-            chart: chart(laws.collect(), true),
-        },
-    ]
+    vec![weibull_shapes_figure(), four_laws_figure()]
+}
+
+fn weibull_shapes_figure() -> Figure {
+    let mut chart = density_chart();
+    for (look, shape) in [0.3, 0.5, 0.7, 0.9].into_iter().enumerate() {
+        let law = Law::new(Distribution::Weibull, FIGURE_MEAN_MS, 0.0, shape);
+        // From 0.01 to 150 ms, evenly spaced on a logarithmic axis.
+        let times = (0..=100).map(|step| 0.01 * 15_000f64.powf(f64::from(step) / 100.0));
+        let densities = times.map(|ms| (ms, law.density(ms)));
+        chart.series.push(Series::through(format!("shape {shape}"), Style::Curve, look, densities));
+    }
+    let caption = "The paper's Figure 3: Weibull densities with a mean of 50 ms, for several shapes.";
+    Figure { name: "paper-figure-3".into(), caption: caption.into(), chart }
+}
+
+fn four_laws_figure() -> Figure {
+    let mut chart = Chart { linear: true, ..density_chart() };
+    let distributions = [Distribution::Uniform, Distribution::Normal, Distribution::Lognormal, Distribution::Weibull];
+    for (look, distribution) in distributions.into_iter().enumerate() {
+        let law = Law::new(distribution, FIGURE_MEAN_MS, FIGURE_SIGMA_RATIO, FIGURE_SHAPE);
+        // From 2 to 120 ms.
+        let times = (8..=480).map(|quarters| f64::from(quarters) / 4.0);
+        let densities = times.map(|ms| (ms, law.density(ms)));
+        chart.series.push(Series::through(DISTRIBUTIONS[look], Style::Curve, look, densities));
+    }
+    let caption = "The paper's Figure 4: its four laws with a mean of 50 ms and σ = 12.5 ms. The Weibull, of shape 0.5, rises without bound below 2 ms.";
+    Figure { name: "paper-figure-4".into(), caption: caption.into(), chart }
+}
+
+fn density_chart() -> Chart {
+    Chart { x_label: "Timeout (ms)".into(), y_label: "Probability density (per ms)".into(), ..Chart::default() }
 }
