@@ -183,3 +183,18 @@ fn fairness_has_an_interval_where_no_node_led_twice() {
         assert!(sd == 0.0 && low < high && exact <= high, "{row}");
     }
 }
+
+#[test]
+fn a_repeated_run_draws_the_same_figures() {
+    let desk = Desk::new();
+    for run in ["a", "b"] {
+        desk.ok(&format!("run -q faults --trials 20 --out {run}"));
+        desk.ok(&format!("report {run}"));
+    }
+    let figures = |run: &str| {
+        let paths = desk.files(&format!("{run}/figures"), ".svg");
+        paths.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect::<Vec<_>>()
+    };
+    assert!(figures("a").len() > 5 && figures("a") == figures("b"));
+    assert!(figures("a").iter().all(|svg| svg.matches("<clipPath").count() == 1));
+}

@@ -146,10 +146,8 @@ fn is_title(sheet: &Sheet, text: &str) -> bool {
 
 fn names_other_unit(title: &str) -> bool {
     // The `s` of a possessive is not seconds.
-    if title.contains("'s") {
-        return false;
-    }
-    title.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| OTHER_UNITS.contains(&word))
+    let title = title.to_lowercase().replace("'s", " ").replace("’s", " ");
+    title.split(|c: char| !c.is_alphabetic()).any(|word| OTHER_UNITS.contains(&word))
 }
 
 /// Whether the line starts with its own number, counted from 0 or from 1, and a comma.

@@ -148,6 +148,7 @@ fn faults_are_named_with_their_line() {
         (FileKind::Samples, "delay_ms\nabout 12\n13\n", "line 2: `about 12` is not a number"),
         (FileKind::Samples, "1,25\n2,31\n3,27\n", "row number"),
         (FileKind::Samples, "delay (s)\n0.02\n", "not in ms"),
+        (FileKind::Samples, "Bob's delays in seconds\n0.02\n", "not in ms"),
         (FileKind::Samples, "PING h: 56 data bytes\nRequest timeout for icmp_seq 0\n", "no replies"),
     ] {
         let message = digest(kind, text.as_bytes()).unwrap_err().0;

@@ -1,5 +1,7 @@
 //! A chart as data, and its SVG.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use std::sync::Arc;
 
 use kuva::plot::legend::LegendPosition;
@@ -142,7 +144,7 @@ impl Chart {
             .flat_map(|series| series.plots(self.is_sideways(), interval_scale))
             .collect();
         let layout = self.layout(&plots, x, y);
-        with_view_box(&kuva::render_to_svg(plots, layout))
+        with_view_box(&with_stable_ids(&kuva::render_to_svg(plots, layout)))
     }
 
     /// Whether values and their intervals run along x, as they do in a chart of categories.
@@ -207,6 +209,16 @@ fn tick_format(is_count: bool) -> TickFormat {
         let is_fraction = (value - value.round()).abs() > 1e-6;
         if is_count && is_fraction { String::new() } else { significant(value, 7) }
     }))
+}
+
+/// kuva numbers its clip paths from one counter for all threads. An id from the figure's own text is the same in every run,
+/// and still differs from those of the other figures on a page.
+fn with_stable_ids(svg: &str) -> String {
+    let mut pieces = svg.split("kuva-clip-");
+    let mut texts = Vec::from_iter(pieces.next());
+    texts.extend(pieces.map(|piece| piece.trim_start_matches(|c: char| c.is_ascii_digit())));
+    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&texts);
+    texts.join(&format!("clip-{hash:016x}"))
 }
 
 /// A view box lets the figure scale with its page.
