@@ -5,6 +5,7 @@
 //! Several rounds may be drawn together, as the columns of wide tables. Under a cooldown there is just one.
 
 use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
 use hustings_model::{Network, Outage, Scenario};
 use hustings_simd::lanes::{Ints, Mask, NOBODY, count, ints};
 use hustings_simd::order::ABSENT;
@@ -29,6 +30,27 @@ impl OutageChances {
             at_the_start: Chance::of(outage.share),
             if_up: Chance::of(outage.chance_to_fail().min(1.0)),
             if_down: Chance::new(1.0 - outage.chance_to_recover(), outage.chance_to_recover()),
+        }
+    }
+
+    /// One digit of each lane's chance of being down in the next round.
+    #[inline(always)]
+    fn digit<S: Simd>(&self, is_down: Mask<S>, place: usize) -> Ints<S> {
+        is_down.select(ints(is_down.token(), self.if_down.0[place]), ints(is_down.token(), self.if_up.0[place]))
+    }
+
+    /// Takes one node through a round for each word, and draws later digits where they are needed.
+    #[cold]
+    #[simd]
+    fn follow_exactly<S: Simd>(&self, was_down: Mask<S>, words: &[Ints<S>], down: &mut [Ints<S>], rng: &mut Rng<S>) {
+        let mut is_down = was_down;
+        for (down, word) in down.iter_mut().zip(words) {
+            is_down = rng.happens(
+                *word,
+                #[inline(always)]
+                |place| self.digit(is_down, place),
+            );
+            *down = is_down.to_vector();
         }
     }
 }
@@ -153,14 +175,20 @@ impl<S: Simd> Presence<S> {
         let words = self.words.take(self.down.len(), |words| rng.fill(words)).as_chunks::<W>().0;
         let mut voters = [ints(simd, words.len() as i32); W];
         for (down, words) in self.down.as_chunks_mut::<W>().0.iter_mut().zip(words) {
-            let mut is_down = down[W - 1].simd_ne(0);
+            let was_down = down[W - 1].simd_ne(0);
+            // The first digit of a chance nearly always decides, and a loop that takes that for granted has no branch.
+            let mut is_down = was_down;
+            let mut is_tied = Mask::splat(simd, false);
             for column in 0..W {
-                is_down = rng.happens(
-                    words[column],
-                    #[inline(always)]
-                    |place| is_down.select(ints(simd, outage.if_down.0[place]), ints(simd, outage.if_up.0[place])),
-                );
+                let digit = outage.digit(is_down, 0);
+                is_down = words[column].simd_lt(digit);
+                is_tied |= words[column].simd_eq(digit);
                 down[column] = is_down.to_vector();
+            }
+            if is_tied.any_true() {
+                outage.follow_exactly(was_down, words, down, rng);
+            }
+            for column in 0..W {
                 voters[column] += down[column];
             }
         }
