@@ -99,6 +99,8 @@ fn the_engines_agree_at_the_edge_of_what_the_kernel_takes() {
 }
 
 /// The first hundred of them, each with trials enough that a gap of 0.2% in a time would be five standard errors.
+///
+/// A few have times so scattered that this would take hours. They stop at [`MOST_BLOCKS`], and are counted.
 #[test]
 #[ignore = "takes minutes"]
 fn the_engines_agree_to_a_fifth_of_a_percent() {
@@ -106,15 +108,21 @@ fn the_engines_agree_to_a_fifth_of_a_percent() {
     let gaps: Vec<_> =
         edge_scenarios(&desk, 100).par_iter().map(|(keys, scenario)| closest_look(keys, scenario)).collect();
     let largest = |pick: fn(&Gap) -> f64| gaps.iter().flatten().map(pick).fold(0.0, f64::max);
+    let resolved = gaps.iter().filter(|gaps| gaps.iter().all(|gap| gap.is_resolved)).count();
+    println!("{resolved} of {} scenarios resolved 0.2%", gaps.len());
     println!(
-        "{} means: the largest gap was {:.1} standard errors, and in a time {:.3}%",
+        "{} means: the largest gap was {:.1} standard errors, and in a resolved time {:.3}%",
         gaps.iter().flatten().count(),
         largest(|gap| gap.errors),
         100.0 * largest(|gap| gap.share_of_time)
     );
 }
 
+/// Of one scenario, message by message.
+const MOST_BLOCKS: u64 = 4_000_000;
+
 struct Gap {
+    is_resolved: bool,
     errors: f64,
     share_of_time: f64,
 }
@@ -128,15 +136,16 @@ fn closest_look(keys: &str, scenario: &KeyedScenario) -> Vec<Gap> {
         let (kernel, reference) = kernel.zip(reference)?;
         Some((kernel.mean - reference.mean, reference.mean, kernel.se()?.hypot(reference.se()?)))
     };
+    let mut is_resolved = false;
     for seed in 0.. {
         for (totals, (engine, trials)) in totals.iter_mut().zip([(Engine::Kernel, 20_000), (Engine::Reference, 2000)]) {
             totals.merge(&Totals::of(&simulate_at(scenario, engine, SimdLevel::default(), seed, 0..trials)));
         }
-        if times
+        is_resolved = times
             .iter()
             .filter_map(|metric| estimates(&totals, *metric))
-            .all(|(_, mean, error)| 5.0 * error <= (0.002 * mean).max(1e-6))
-        {
+            .all(|(_, mean, error)| 5.0 * error <= (0.002 * mean).max(1e-6));
+        if is_resolved || totals[1].trials * u64::from(scenario.rounds) >= MOST_BLOCKS {
             break;
         }
     }
@@ -148,8 +157,8 @@ fn closest_look(keys: &str, scenario: &KeyedScenario) -> Vec<Gap> {
         let error = error.max(2e-7 * mean).max(if metric.is_rate() { 1.0 / totals[1].trials as f64 } else { 0.0 });
         assert!(gap.abs() <= 5.0 * error, "{keys}: {metric} is {mean} by messages, and {gap} more on the kernel");
         if error > 0.0 {
-            let share_of_time = if times.contains(&metric) { gap.abs() / mean } else { 0.0 };
-            gaps.push(Gap { errors: gap.abs() / error, share_of_time });
+            let share_of_time = if is_resolved && times.contains(&metric) { gap.abs() / mean } else { 0.0 };
+            gaps.push(Gap { is_resolved, errors: gap.abs() / error, share_of_time });
         }
     }
     gaps
