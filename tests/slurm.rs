@@ -113,7 +113,9 @@ fn an_array_outlives_a_cancelled_task_and_a_time_limit() {
         return;
     }
     let desk = Desk::new();
-    let (study, out) = ("--nodes 10,20 --trials 6e6", "it's 100%j \"$HOME\" `x`");
+    // A shard must run for some seconds, so that it can be found and frozen.
+    let study = "--nodes 10,20 --trials 5e7";
+    let out = "it's 100%j \"$HOME\" `x`";
     let submit = format!("slurm {study} --shards 5 --out {}", shlex::try_quote(out).unwrap());
     desk.ok(&format!("run -q {study} --out whole"));
 
