@@ -43,11 +43,11 @@ const NETWORKS: &[&[&str]] = &[
         "",
         "",
         "",
-        "selection=min",
-        "selection=min",
-        "selection=plurality pool=3",
-        "selection=runoff pool=3",
-        "selection=quorum pool=2 quorum=51%",
+        "selection=min election=instant",
+        "selection=min election=instant",
+        "selection=plurality pool=3 election=instant",
+        "selection=runoff pool=3 election=instant",
+        "selection=quorum pool=2 quorum=51% election=instant",
         "selection=round-robin",
         "selection=lottery",
         "selection=priority",
@@ -187,7 +187,7 @@ fn the_defaults_run_on_the_kernel() {
                 assert!(runs_on_kernel(&scenario(&keys)), "{keys}");
             }
         }
-        for selection in ["lottery", "reputation crashed=1", "min", "plurality"] {
+        for selection in ["lottery", "reputation crashed=1", "min election=instant", "plurality election=instant"] {
             let keys = format!("protocol=qbft nodes={nodes} selection={selection}");
             assert!(runs_on_kernel(&scenario(&keys)), "{keys}");
         }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::engines::runs_on_kernel;
 use crate::support::*;
 
-const BFT: [&str; 7] = ["qbft", "ibft2", "ibft1", "pbft", "hotstuff", "chained-hotstuff", "tendermint"];
+pub const BFT: [&str; 8] = ["qbft", "ibft2", "ibft1", "pbft", "hotstuff", "chained-hotstuff", "jolteon", "tendermint"];
 
 /// A block from each engine that can run the scenario.
 fn blocks(keys: &str, trials: u64) -> Vec<TrialResults> {
@@ -38,6 +38,7 @@ fn a_fault_free_block_takes_its_known_hops_and_messages() {
             (3.0, 2.0 * n * linear),
             (7.0, 8.0 * linear),
             (7.0, 2.0 * linear),
+            (5.0, 2.0 * linear),
             (3.0, all),
         ];
         for (protocol, (hops, messages)) in BFT.into_iter().zip(known) {
@@ -129,9 +130,10 @@ fn tendermint_follows_its_priorities() {
 #[test]
 fn an_election_delays_the_proposal_by_its_timeout_and_its_votes() {
     for (selection, ballots) in [("min", 0.0), ("lottery", 0.0), ("plurality", 1.0), ("quorum", 3.459459)] {
+        let election = if selection == "lottery" { "" } else { "election=instant" };
         let block = &blocks(
             &format!(
-                "protocol=qbft selection={selection} distribution=constant link_distribution=constant link_mean_ms=10 view_timeout_ms=1e5"
+                "protocol=qbft selection={selection} {election} distribution=constant link_distribution=constant link_mean_ms=10 view_timeout_ms=1e5"
             ),
             50,
         )[0];
@@ -142,7 +144,7 @@ fn an_election_delays_the_proposal_by_its_timeout_and_its_votes() {
     for protocol in BFT {
         assert_eq!(
             mean(
-                &blocks(&format!("protocol={protocol} selection=min byzantine=1 rounds=20"), 2)[0],
+                &blocks(&format!("protocol={protocol} selection=min election=instant byzantine=1 rounds=20"), 2)[0],
                 Metric::ByzantineShare
             ),
             1.0,
@@ -230,8 +232,11 @@ fn up_to_f_liars_never_split_the_honest_and_one_more_can() {
             );
         }
         // Two chains of three need lying leaders in a row, which a rotation never gives them.
-        let attack =
-            if protocol == "chained-hotstuff" { "attack=rush+equivocate selection=min" } else { "attack=equivocate" };
+        let attack = if ["chained-hotstuff", "jolteon"].contains(&protocol) {
+            "attack=rush+equivocate selection=min election=instant"
+        } else {
+            "attack=equivocate"
+        };
         let [violations, ..] =
             campaign(&format!("protocol={protocol} view_timeout_ms=150 nodes=4 byzantine=2 {attack}"), 2000);
         assert!(violations > 0.0, "{protocol}");
@@ -253,7 +258,7 @@ fn a_protocol_run_names_its_engines_and_shards_like_any_other() {
     assert!(desk.exits(2, "run --protocol clique --engine kernel").1.contains("depends on the order of its messages"));
     for (place, row) in engines.as_array().unwrap().iter().enumerate() {
         let trace = desk.ok(&format!("trace whole --scenario {} --trial 3", row["scenario_id"].as_str().unwrap()));
-        assert_eq!((trace.matches("committed").count(), trace.contains("Prepare(")), (20, place == 1));
+        assert_eq!((trace.matches("committed").count(), trace.contains("prepare")), (20, place == 1));
     }
     let times = &desk.json("show whole --where protocol=qbft --table blocks")[0];
     assert!(

@@ -3,8 +3,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use hustings::{Draft, Engine, Invalid, Key, KeyedScenario, Metric, Options, Results, SimdLevel, Study};
-use hustings_model::engine::{Job, Streams};
+use hustings::{
+    Draft, Engine, Event, Invalid, Key, KeyedScenario, Metric, Options, Registry, Results, SimdLevel, Study,
+};
+use hustings_model::engine::{Job, Streams, Watcher};
 use hustings_model::{Network, TrialResults};
 use hustings_stats::{Estimate, Series};
 use proptest::test_runner::{Config, RngSeed};
@@ -50,6 +52,27 @@ pub fn simulate_at(
 
 pub fn simulate(scenario: &KeyedScenario, engine: Engine, trials: u64) -> TrialResults {
     simulate_at(scenario, engine, SimdLevel::default(), 1, 0..trials)
+}
+
+struct Recorder(Vec<Event>);
+
+impl Watcher for Recorder {
+    fn is_tracing(&self) -> bool {
+        true
+    }
+
+    fn observe(&mut self, event: Event) {
+        self.0.push(event);
+    }
+}
+
+/// The events and the results of one trial on the reference engine.
+pub fn traced_on(scenario: &KeyedScenario, network: &Network, trial: u64) -> (Vec<Event>, TrialResults) {
+    let mut results = TrialResults::new(scenario, network, true);
+    let mut recorder = Recorder(Vec::new());
+    let job = Job { scenario, network, streams: Streams::new(1, scenario.id()), trials: trial..trial + 1 };
+    Registry::default().simulate(&job, SimdLevel::default(), &mut results, &mut recorder).unwrap();
+    (recorder.0, results)
 }
 
 pub fn estimate(block: &TrialResults, metric: Metric) -> Option<Estimate> {

@@ -44,22 +44,32 @@
 #[cfg(feature = "cli")]
 pub mod cli;
 
+/// What a protocol of your own is written with. docs/extending.md has an example.
+pub mod protocol {
+    pub use hustings_model::protocol::{Backoff, Leaders, Quorum, Tolerance};
+    pub use hustings_sim::{
+        Block, Blueprint, Certificate, Count, Kind, Leader, Message, Node, Replica, Settings, retry_after_ms,
+    };
+}
+
 pub use hustings_inputs::{FileKind, Genesis, Input, Log, Roster};
 pub use hustings_model::engine::Engine;
 pub use hustings_model::limits::Bounds;
-pub use hustings_model::trace::{Event, EventKind};
+pub use hustings_model::trace::{Action, ActionKind, Event, EventKind, Transmission};
 pub use hustings_model::{
-    Attack, Basis, Better, Consensus, Disruptions, Distribution, Election, Faults, Fraction, Law, LinkMeans, Links,
-    Matrix, Members, Memory, Metric, Network, Outage, PerNode, ProtocolInfo, Range, Retry, Role, Rotation, RuleInfo,
-    Samples, Scenario, ScenarioId, TimedOutage, Timeouts, Validators,
+    Attack, Basis, Better, Client, Consensus, Disruptions, Distribution, Election, ElectionMode, Failover, Fault,
+    FaultKind, Faults, Fraction, Law, LinkMeans, Links, Matrix, Members, Memory, Metric, Network, Outage, PerNode,
+    Placement, ProtocolInfo, Range, Retry, Role, Rotation, RuleInfo, Samples, Scenario, ScenarioId, Target,
+    TimedOutage, Timeouts, Validators,
 };
-pub use hustings_reference::{Protocol, Rng, Round, Rule, Selection};
+pub use hustings_reference::{Rng, Round, Rule, Selection};
 pub use hustings_registry::{Draft, Registry};
 pub use hustings_report::{Cell, Comparison, Format, Query, Table, compare, show, summary, write_report};
 pub use hustings_runner::{
     Audit, Ending, Finding, Forecast, MissedTurns, Observer, Options, Outcome, Progress, Shard, SimdLevel, Status,
     Trace, audit, forecast, merge, run, status, trace, trace_with,
 };
+pub use hustings_sim::{Delivery, Protocol};
 pub use hustings_stats::audit::CountTest;
 pub use hustings_stats::{Bucket, Estimate, Measure};
 pub use hustings_store::{BlockRow, Error, Folder, Keep, NodeRow, Plan, Results, ScenarioRow, StoredTable, read_table};

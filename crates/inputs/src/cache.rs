@@ -8,11 +8,15 @@ use hustings_text::Invalid;
 
 use crate::file::{decode, read_bytes};
 use crate::input::{Content, FileKind, Genesis, Input};
-use crate::{genesis, matrix, roster, samples};
+use crate::{genesis, matrix, roster, samples, schedule};
 
 /// The files of one study, each read once.
 #[derive(Default)]
-pub struct FileCache(HashMap<Reading, Arc<Input>>);
+pub struct FileCache {
+    /// By path: the text of the files that the study itself holds.
+    held: HashMap<String, String>,
+    read: HashMap<Reading, Arc<Input>>,
+}
 
 /// All that decides what a file is read as.
 #[derive(PartialEq, Eq, Hash)]
@@ -24,19 +28,27 @@ struct Reading {
 }
 
 impl FileCache {
+    /// These paths are not looked for on disk, since their text is given.
+    pub fn holding(held: HashMap<String, String>) -> Self {
+        Self { held, read: HashMap::new() }
+    }
+
     /// Reads a file of this kind. A roster joins the genesis, if there is one.
     pub fn read(&mut self, kind: FileKind, path: &str, genesis: Option<&Genesis>) -> Result<Arc<Input>, Invalid> {
         let genesis = genesis.filter(|_| kind == FileKind::Roster);
         let validators = genesis.map(|genesis| genesis.validators.clone()).unwrap_or_default();
         let reading = Reading { kind, path: path.to_owned(), validators };
-        if let Some(input) = self.0.get(&reading) {
+        if let Some(input) = self.read.get(&reading) {
             return Ok(input.clone());
         }
-        let bytes = read_bytes(Path::new(path))?;
+        let bytes = match self.held.get(path) {
+            Some(text) => text.clone().into_bytes(),
+            None => read_bytes(Path::new(path))?,
+        };
         let (content, note) = parse(kind, &bytes, genesis).map_err(|error| error.at(path))?;
         let file_name = Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned();
         let input = Arc::new(Input::new(file_name, bytes, content, note));
-        self.0.insert(reading, input.clone());
+        self.read.insert(reading, input.clone());
         Ok(input)
     }
 }
@@ -49,5 +61,6 @@ pub fn parse(kind: FileKind, bytes: &[u8], genesis: Option<&Genesis>) -> Result<
         FileKind::Samples => samples::read(&text).map(|(samples, note)| (Content::Samples(Arc::new(samples)), note)),
         FileKind::Matrix => matrix::read(&text).map(|(matrix, note)| (Content::Matrix(Arc::new(matrix)), note)),
         FileKind::Genesis => genesis::read(&text).map(|(genesis, note)| (Content::Genesis(genesis), note)),
+        FileKind::Schedule => schedule::read(&text).map(|(rows, note)| (Content::Schedule(rows), note)),
     }
 }

@@ -85,11 +85,15 @@ pub fn read(text: &str) -> Result<(Genesis, String), Invalid> {
     let view_timeout_ms = section.view_timeout_ms()?;
     let extra_data = member(&root, "extraData").map(plain).unwrap_or_default();
     let validators = validators(&extra_data, protocol)?;
+    let is_goquorum = member(config, "isQuorum").is_some_and(|value| plain(value).eq_ignore_ascii_case("true"));
 
     let mut note =
         format!("{protocol}, {}, block period {block_period_ms} ms", counted(validators.len() as u64, "validator"));
     if let Some(ms) = view_timeout_ms {
         note += &format!(", view timeout {ms} ms");
+    }
+    if is_goquorum {
+        note += ", from GoQuorum";
     }
     for older in older_sections {
         note += &format!("; the `{}` section, from before the migration, is not used", older.kind.name);
@@ -100,7 +104,7 @@ pub fn read(text: &str) -> Result<(Genesis, String), Invalid> {
     if name == "istanbul" && member(section.settings, "ceil2Nby3Block").is_none() {
         note += "; the quorum is taken as 2n/3 rounded up, where this chain uses 2f + 1";
     }
-    Ok((Genesis { protocol, validators, block_period_ms, view_timeout_ms }, note))
+    Ok((Genesis { protocol, validators, block_period_ms, view_timeout_ms, is_goquorum }, note))
 }
 
 /// Validators take turns in the order of this text. GoQuorum's IBFT 1.0 compares addresses as EIP-55 spells them, so

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use hustings_model::{Matrix, Role, Samples};
+use hustings_model::{FaultKind, Matrix, Role, Samples};
 use xxhash_rust::xxh3::Xxh3;
+
+use crate::file::decode;
+use crate::sheet::line_at;
 
 /// The kinds of file that a key can name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -16,6 +19,8 @@ pub enum FileKind {
     Matrix,
     /// A chain's genesis.
     Genesis,
+    /// Faults at set times.
+    Schedule,
 }
 
 /// A file that a scenario depends on.
@@ -39,6 +44,7 @@ pub enum Content {
     Samples(Arc<Samples>),
     Matrix(Arc<Matrix>),
     Genesis(Genesis),
+    Schedule(Vec<ScheduleRow>),
 }
 
 impl Content {
@@ -62,6 +68,12 @@ impl Content {
             }
             // Its other settings reach the scenario as keys.
             Content::Genesis(genesis) => digest.add_texts("validators", &genesis.validators),
+            Content::Schedule(rows) => {
+                for row in rows {
+                    digest.add_numbers(row.kind.name(), &[row.at_ms], |x| x.to_bits());
+                    digest.add_texts("nodes", &row.nodes);
+                }
+            }
         }
         digest.hasher.digest()
     }
@@ -78,6 +90,21 @@ pub struct Genesis {
     pub block_period_ms: f64,
     /// The first view's timer, if the protocol has one.
     pub view_timeout_ms: Option<f64>,
+    /// Whether it is GoQuorum's.
+    pub is_goquorum: bool,
+}
+
+/// A fault as a schedule gives it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ScheduleRow {
+    /// When it strikes.
+    pub at_ms: f64,
+    /// What happens.
+    pub kind: FaultKind,
+    /// To whom, as the file names them.
+    pub nodes: Vec<String>,
+    /// Where the row starts in the file's text.
+    pub(crate) offset: usize,
 }
 
 /// A column per property and an entry per node. A column that the file lacks is empty.
@@ -138,6 +165,16 @@ impl Input {
     /// What it holds, if it is of measured times.
     pub fn samples(&self) -> Option<&Arc<Samples>> {
         if let Content::Samples(samples) = &self.content { Some(samples) } else { None }
+    }
+
+    /// What it holds, if it is a schedule.
+    pub fn schedule(&self) -> Option<&[ScheduleRow]> {
+        if let Content::Schedule(rows) = &self.content { Some(rows) } else { None }
+    }
+
+    /// The line of one of those rows, from 1.
+    pub fn line_of(&self, row: &ScheduleRow) -> usize {
+        decode(&self.bytes).map_or(1, |text| line_at(&text, row.offset))
     }
 
     /// What it holds, if it is a matrix.

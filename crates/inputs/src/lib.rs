@@ -9,6 +9,7 @@ mod log;
 mod matrix;
 mod roster;
 mod samples;
+mod schedule;
 mod sheet;
 #[cfg(test)]
 mod tests;
@@ -17,5 +18,5 @@ mod validators;
 pub use cache::FileCache;
 pub use file::read_text;
 pub use genesis::turn_key;
-pub use input::{FileKind, Genesis, Input, Roster};
+pub use input::{FileKind, Genesis, Input, Roster, ScheduleRow};
 pub use log::Log;

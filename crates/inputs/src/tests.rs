@@ -96,7 +96,13 @@ fn chains_give_their_validators_in_proposer_order() {
     let validators = ["aa", "bb"].map(|byte| format!("0x{}", byte.repeat(20))).to_vec();
     assert_eq!(
         genesis,
-        Genesis { protocol: "qbft", validators, block_period_ms: 5000.0, view_timeout_ms: Some(10_000.0) }
+        Genesis {
+            protocol: "qbft",
+            validators,
+            block_period_ms: 5000.0,
+            view_timeout_ms: Some(10_000.0),
+            is_goquorum: false
+        }
     );
     let joined =
         roster::read(&format!("name,address\nbo,0x{}\nana,{}\n", "BB".repeat(20), "aa".repeat(20)), Some(&genesis));

@@ -8,7 +8,8 @@
 
 use hustings_model::protocol::counts_seconds;
 use hustings_model::{
-    Attack, Basis, Consensus, Election, Faults, Law, Links, Memory, Network, RuleInfo, Scenario, Timeouts, Validators,
+    Attack, Basis, Client, Consensus, Election, ElectionMode, Failover, Faults, Law, Links, Memory, Network, Placement,
+    RuleInfo, Scenario, Timeouts, Validators,
 };
 use hustings_odds::ballot::{Vote, is_anonymous};
 use hustings_odds::timing::{RESOLUTION, timers_hold, view_fits_in};
@@ -69,7 +70,7 @@ pub fn obstacle(scenario: &Scenario) -> Option<&'static str> {
     let Validators { count: _, names: _, stakes: _, priorities: _ } = validators;
     let Election { rule, pool: _, quorum: _, max_ballots: _, retry: _ } = election;
     let Memory { correlation: _, smoothing, cooldown: _ } = *memory;
-    let Faults { crashed: _, byzantine: _, attack, outage: _ } = faults;
+    let Faults { crashed: _, byzantine: _, attack, placement, outage: _ } = faults;
     let Attack { rush: _, bloc: _, silent, equivocate } = *attack;
     if let Some(timeouts) = timeouts {
         let Timeouts { distribution: _, samples: _, mean_ms: _, sigma_ratio: _, shape: _, spread: _, tick_ms: _ } =
@@ -77,6 +78,9 @@ pub fn obstacle(scenario: &Scenario) -> Option<&'static str> {
     }
     if silent || equivocate {
         return Some("Byzantine proposers need the messages themselves");
+    }
+    if *placement == Placement::Random {
+        return Some("each trial has faulty nodes of its own");
     }
     if Vote::of(rule).is_none() && Pick::of(rule).is_none() && rule.basis != Basis::Protocol {
         return Some("the rule is written for the reference engine");
@@ -147,10 +151,15 @@ fn has_coarse_timeouts(scenario: &Scenario) -> bool {
 fn obstacle_under_protocol(scenario: &Scenario, consensus: &Consensus) -> Option<&'static str> {
     let Consensus {
         protocol,
+        client,
         view_timeout_ms: _,
+        max_timeout_ms,
+        adaptive_timeout,
         block_period_ms: _,
         processing_ms: _,
         max_views: _,
+        election,
+        failover,
         links,
         disruptions,
     } = consensus;
@@ -158,6 +167,16 @@ fn obstacle_under_protocol(scenario: &Scenario, consensus: &Consensus) -> Option
     let Some(known) = Protocol::of(consensus) else {
         return Some("this protocol depends on the order of its messages");
     };
+    if *election != ElectionMode::Instant {
+        return Some("an election by messages can split, which needs those messages; see the key `election`");
+    }
+    if *client != Client::Besu
+        || max_timeout_ms.is_some()
+        || adaptive_timeout.is_some()
+        || *failover != Failover::default()
+    {
+        return Some("it has only the usual client, timers and logs");
+    }
     let has_crashes = scenario.faults.crashed.count > 0;
     if has_crashes && matches!(known, Protocol::Tendermint | Protocol::ChainedHotstuff) {
         return Some("this protocol's way past a crashed leader depends on the order of messages");
@@ -166,7 +185,7 @@ fn obstacle_under_protocol(scenario: &Scenario, consensus: &Consensus) -> Option
         return Some("the slowest in a pool of smoothed scores is not an order statistic");
     }
     if disruptions.any() {
-        return Some("loss, outages and partitions make nodes catch up, which needs their messages");
+        return Some("loss, outages, partitions and scheduled faults make nodes catch up, which needs their messages");
     }
     if protocol.weighs_stake && !scenario.has_equal_stakes() {
         return Some("a quorum of unequal stakes is not an order statistic");

@@ -1,21 +1,34 @@
 //! A consensus protocol, its settings and its network.
 
+use std::sync::Arc;
+
 use crate::links::Links;
 use crate::protocol::ProtocolInfo;
+use crate::schedule::Fault;
 
 /// The part of a scenario that only a protocol has.
 #[derive(Debug, Clone)]
 pub struct Consensus {
     /// The protocol.
     pub protocol: &'static ProtocolInfo,
+    /// Whose behaviour it follows, where the programs that run it differ.
+    pub client: Client,
     /// The timer of a round's first view. A *view* is one leader's attempt at a block.
     pub view_timeout_ms: f64,
+    /// The longest that a view's timer gets.
+    pub max_timeout_ms: Option<f64>,
+    /// If set, a node's first timer is so many times its running mean of the views that succeeded.
+    pub adaptive_timeout: Option<f64>,
     /// The least time between blocks.
     pub block_period_ms: f64,
     /// The time to build a block, and again to check it.
     pub processing_ms: f64,
     /// The views in one round after which the rest of the trial stalls.
     pub max_views: u32,
+    /// How nodes learn who won an election.
+    pub election: ElectionMode,
+    /// How a leader is lost, under a protocol that is an election alone.
+    pub failover: Failover,
     /// How long messages take.
     pub links: Links,
     /// What keeps messages from arriving.
@@ -26,10 +39,15 @@ impl Default for Consensus {
     fn default() -> Self {
         Self {
             protocol: &ProtocolInfo::DEFAULT,
+            client: Client::default(),
             view_timeout_ms: 0.0,
+            max_timeout_ms: None,
+            adaptive_timeout: None,
             block_period_ms: 0.0,
             processing_ms: 0.0,
             max_views: 0,
+            election: ElectionMode::Instant,
+            failover: Failover::default(),
             links: Links::default(),
             disruptions: Disruptions::default(),
         }
@@ -39,8 +57,46 @@ impl Default for Consensus {
 impl Consensus {
     /// A view's timer, after so many views in a row have failed.
     pub fn timer_ms(&self, failed: u32) -> f64 {
-        self.protocol.backoff.timer_ms(self.view_timeout_ms, failed)
+        self.timer_from_ms(self.view_timeout_ms, failed)
     }
+
+    /// The same, for a node whose first view has this timer.
+    #[inline]
+    pub fn timer_from_ms(&self, first_ms: f64, failed: u32) -> f64 {
+        let timer_ms = if failed == 0 { first_ms } else { self.protocol.backoff.timer_ms(first_ms, failed) };
+        self.max_timeout_ms.map_or(timer_ms, |most_ms| timer_ms.min(most_ms))
+    }
+}
+
+/// A program that runs QBFT or Clique.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Client {
+    /// Besu.
+    #[default]
+    Besu,
+    /// GoQuorum.
+    GoQuorum,
+}
+
+/// How nodes learn who won an election.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ElectionMode {
+    /// All learn it at once. So do they under a rule that needs no election, such as a rotation.
+    Instant,
+    /// Each goes by the claims and votes that reach it.
+    Messages {
+        /// How long a node waits for more claims, or more votes, once it has enough to go on.
+        claim_wait_ms: f64,
+    },
+}
+
+/// How Raft's leader is lost.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Failover {
+    /// The time between its heartbeats. At 0, all timers start as it is lost.
+    pub heartbeat_ms: f64,
+    /// The survivors whose logs are shorter than the others'.
+    pub behind: usize,
 }
 
 /// What can keep a message from a node that is not crashed. The default is nothing.
@@ -54,6 +110,10 @@ pub struct Disruptions {
     pub partition_ms: f64,
     /// Nodes are cut off now and then.
     pub outage: Option<TimedOutage>,
+    /// Faults at set times, in order.
+    pub schedule: Arc<[Fault]>,
+    /// If set, a lost message is sent again after this long.
+    pub resend_ms: Option<f64>,
 }
 
 impl Disruptions {

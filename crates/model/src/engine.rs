@@ -14,7 +14,7 @@ use crate::scenario::{Scenario, ScenarioId};
 use crate::trace::Event;
 
 /// Raised whenever any draw of either engine changes. Trials of two versions are never mixed.
-pub const STREAM_VERSION: u32 = 2;
+pub const STREAM_VERSION: u32 = 3;
 /// An engine reports to its watcher after this many steps of a few nanoseconds each.
 const STEPS_PER_REPORT: usize = 1 << 18;
 

@@ -17,10 +17,11 @@ pub mod protocol;
 mod results;
 mod rule;
 mod scenario;
+mod schedule;
 pub mod trace;
 mod trial;
 
-pub use consensus::{Consensus, Disruptions, TimedOutage};
+pub use consensus::{Client, Consensus, Disruptions, ElectionMode, Failover, TimedOutage};
 pub use law::{Distribution, Law, Samples, Tick, normal_cdf, round_up_to_tick};
 pub use links::{LinkMeans, Links, Matrix};
 pub use metric::{Better, Metric, Range};
@@ -30,6 +31,8 @@ pub use protocol::ProtocolInfo;
 pub use results::{Tally, TrialResults, WinSums};
 pub use rule::{Basis, Rotation, RuleInfo};
 pub use scenario::{
-    Attack, Election, Faults, Fraction, Members, Memory, Outage, Retry, Scenario, ScenarioId, Timeouts, Validators,
+    Attack, Election, Faults, Fraction, Members, Memory, Outage, Placement, Retry, Scenario, ScenarioId, Timeouts,
+    Validators,
 };
+pub use schedule::{Fault, FaultKind, Target};
 pub use trial::ChainSums;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use self::Better::{Lower, Neither};
 use self::Range::{Amount, BlockTime, Count, Share};
+use crate::consensus::ElectionMode;
 use crate::scenario::Scenario;
 use crate::trial::TrialSums;
 
@@ -44,6 +45,10 @@ struct Declaration {
 
 const ANY_SCENARIO: fn(&Scenario) -> bool = |_| true;
 const A_PROTOCOL: fn(&Scenario) -> bool = |scenario| scenario.consensus.is_some();
+const ELECTIONS_BY_MESSAGES: fn(&Scenario) -> bool =
+    |scenario| scenario.consensus.as_ref().is_some_and(|consensus| consensus.election != ElectionMode::Instant);
+const A_SCHEDULE: fn(&Scenario) -> bool =
+    |scenario| scenario.consensus.as_ref().is_some_and(|consensus| !consensus.disruptions.schedule.is_empty());
 
 /// Makes the enum, its table of declarations and the code that measures trials, all from one list.
 macro_rules! metrics {
@@ -185,6 +190,18 @@ metrics! {
         name: "safety_violations", title: "Safety violations per trial", unit: "", range: Count, better: Lower,
         measured_in: A_PROTOCOL,
         value: |trial| trial.chain.safety_violations.into(),
+    }
+    /// The share of views in which two honest nodes followed different leaders.
+    SplitRate {
+        name: "split_rate", title: "Share of views with a split election", unit: "", range: Share, better: Lower,
+        measured_in: ELECTIONS_BY_MESSAGES,
+        value: |trial| trial.chain.splits as f64 / trial.chain.elections as f64,
+    }
+    /// The time from the last event of the schedule until a quorum of nodes next commits a block.
+    RecoveryMs {
+        name: "recovery_ms", title: "Time to recover", unit: "ms", range: Amount, better: Lower,
+        measured_in: A_SCHEDULE,
+        value: |trial| trial.chain.recovery_ms.unwrap_or(f64::NAN),
     }
 }
 

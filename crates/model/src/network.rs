@@ -2,7 +2,7 @@
 
 use crate::law::{Distribution, Law};
 use crate::per_node::PerNode;
-use crate::scenario::{Faults, Scenario, Timeouts};
+use crate::scenario::{Faults, Placement, Scenario, Timeouts};
 
 /// How a node behaves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,7 +27,9 @@ pub struct Network {
 }
 
 impl Network {
-    /// Lays out the scenario's nodes.
+    /// Lays out the scenario's nodes. Faults that each trial places at random are left out: see [`place_faults`].
+    ///
+    /// [`place_faults`]: Self::place_faults
     pub fn of(scenario: &Scenario) -> Self {
         let nodes = scenario.nodes();
         let laws = match &scenario.timeouts {
@@ -35,7 +37,19 @@ impl Network {
             None => vec![Law::new(Distribution::Constant, 0.0, 0.0, 0.0); nodes],
         };
         let stakes = (0..nodes).map(|node| scenario.validators.stakes.of(node)).collect();
-        Self { laws, stakes, roles: roles(&scenario.faults, nodes) }
+        let roles = match scenario.faults.placement {
+            Placement::Even => roles(&scenario.faults, nodes, choose_evenly),
+            Placement::Adjacent => roles(&scenario.faults, nodes, choose_adjacent),
+            Placement::Random => roles(&scenario.faults, nodes, |honest, _| honest.clear()),
+        };
+        Self { laws, stakes, roles }
+    }
+
+    /// Places the faulty nodes for one trial. `below` draws a whole number below its bound.
+    pub fn place_faults(&mut self, faults: &Faults, mut below: impl FnMut(usize) -> usize) {
+        self.roles = roles(faults, self.nodes(), |honest, count| {
+            *honest = (0..count).map(|_| honest.swap_remove(below(honest.len()))).collect();
+        });
     }
 
     /// How many nodes there are.
@@ -101,8 +115,10 @@ fn laws(timeouts: &Timeouts, nodes: usize) -> Vec<Law> {
     }
 }
 
-/// Unless they are named, crashed nodes are evenly spaced among all, and Byzantine ones among those that remain.
-fn roles(faults: &Faults, nodes: usize) -> Vec<Role> {
+/// Named nodes get their roles first. Then crashed nodes are placed among the rest, and then Byzantine ones.
+///
+/// `choose` is given the honest nodes and a count, and leaves that many chosen ones in the list.
+fn roles(faults: &Faults, nodes: usize, mut choose: impl FnMut(&mut Vec<usize>, usize)) -> Vec<Role> {
     let mut roles = vec![Role::Honest; nodes];
     let groups = [(&faults.crashed, Role::Crashed), (&faults.byzantine, Role::Byzantine)];
     for (members, role) in groups {
@@ -111,12 +127,21 @@ fn roles(faults: &Faults, nodes: usize) -> Vec<Role> {
         }
     }
     for (members, role) in groups.into_iter().filter(|(members, _)| members.named.is_none()) {
-        let honest: Vec<_> = (0..nodes).filter(|node| roles[*node] == Role::Honest).collect();
-        for member in 1..=members.count {
-            roles[honest[member * honest.len() / members.count - 1]] = role;
+        let mut honest = (0..nodes).filter(|node| roles[*node] == Role::Honest).collect();
+        choose(&mut honest, members.count);
+        for node in honest {
+            roles[node] = role;
         }
     }
     roles
+}
+
+fn choose_evenly(nodes: &mut Vec<usize>, count: usize) {
+    *nodes = (1..=count).map(|member| nodes[member * nodes.len() / count - 1]).collect();
+}
+
+fn choose_adjacent(nodes: &mut Vec<usize>, count: usize) {
+    nodes.drain(..nodes.len() - count);
 }
 
 #[cfg(test)]
@@ -131,7 +156,7 @@ mod tests {
             byzantine: Members { count: 1, named: Some([9].into()) },
             ..Faults::default()
         };
-        let network = Network { laws: Vec::new(), stakes: Vec::new(), roles: roles(&faults, 10) };
+        let network = Network { laws: Vec::new(), stakes: Vec::new(), roles: roles(&faults, 10, choose_evenly) };
         assert_eq!(network.with_role(Role::Crashed).collect::<Vec<_>>(), [3, 8]);
         assert_eq!(network.with_role(Role::Byzantine).collect::<Vec<_>>(), [9]);
     }

@@ -37,8 +37,10 @@ pub struct ProtocolInfo {
     pub waits_after_commit: bool,
     /// Whether every node sends its votes to every other, and not to a leader alone.
     pub is_all_to_all: bool,
-    /// Whether later views commit a block, so that one round's views may be counted in the next.
+    /// Whether views are numbered through the whole chain, so that a block may be committed in a later view.
     pub is_pipelined: bool,
+    /// The leaders in a row that must be live for a block to be committed.
+    pub leaders_to_commit: u32,
 }
 
 impl ProtocolInfo {
@@ -56,6 +58,7 @@ impl ProtocolInfo {
         waits_after_commit: false,
         is_all_to_all: true,
         is_pipelined: false,
+        leaders_to_commit: 1,
     };
 
     /// Whether a view has one proposer, whom any selection rule can choose.

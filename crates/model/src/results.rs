@@ -71,13 +71,18 @@ impl TrialResults {
         self.is_measured = Metric::ALL.iter().map(|metric| metric.is_measured_in(scenario)).collect();
         self.columns.resize(Metric::ALL.len(), Vec::new());
         self.columns.iter_mut().for_each(Vec::clear);
-        self.fairness = FairnessMeter::new(network);
-        self.live = network.live().collect();
-        self.byzantine = network.with_role(Role::Byzantine).collect();
+        self.set_roles(network);
         self.rounds = f64::from(scenario.rounds);
         let holds_ballots = scenario.election.rule.basis != Basis::Protocol;
         self.max_ballots = if holds_ballots { f64::from(scenario.election.max_ballots) } else { f64::NAN };
         self.has_protocol = scenario.consensus.is_some();
+    }
+
+    /// The trials that are added from now on have this network's crashed and Byzantine nodes.
+    pub fn set_roles(&mut self, network: &Network) {
+        self.fairness = FairnessMeter::new(network);
+        self.live = network.live().collect();
+        self.byzantine = network.with_role(Role::Byzantine).collect();
     }
 
     /// How many trials it holds.

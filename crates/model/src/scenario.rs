@@ -161,6 +161,8 @@ pub struct Faults {
     pub byzantine: Members,
     /// How they cheat.
     pub attack: Attack,
+    /// Where the faulty nodes are, unless they are named.
+    pub placement: Placement,
     /// Outages that last for rounds. Under a protocol they last for a time, and are among its disruptions.
     pub outage: Option<Outage>,
 }
@@ -170,8 +172,20 @@ pub struct Faults {
 pub struct Members {
     /// How many.
     pub count: usize,
-    /// Which, in order, if the user said. Otherwise they are evenly spaced.
+    /// Which, in order, if the user said. Otherwise their placement decides.
     pub named: Option<Arc<[usize]>>,
+}
+
+/// Where the faulty nodes are in the order of turns.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Placement {
+    /// Evenly spaced.
+    #[default]
+    Even,
+    /// Next to each other, at the end.
+    Adjacent,
+    /// Drawn anew for each trial.
+    Random,
 }
 
 /// How Byzantine nodes cheat.
@@ -254,11 +268,13 @@ impl Scenario {
         // These are the same in every round.
         let Validators { count: _, names: _, stakes: _, priorities: _ } = validators;
         let Election { rule, pool: _, quorum: _, max_ballots: _, retry: _ } = election;
-        let Faults { crashed: _, byzantine: _, attack: _, outage } = faults;
+        let Faults { crashed: _, byzantine: _, attack: _, placement, outage } = faults;
         if let Some(timeouts) = timeouts {
             let Timeouts { distribution: _, samples: _, mean_ms: _, sigma_ratio: _, shape: _, spread: _, tick_ms: _ } =
                 timeouts;
         }
-        rule.is_memoryless && *memory == Memory::default() && outage.is_none() && consensus.is_none()
+        // Rounds that share a drawn placement are alike in that.
+        let has_fixed_faults = outage.is_none() && *placement != Placement::Random;
+        rule.is_memoryless && *memory == Memory::default() && has_fixed_faults && consensus.is_none()
     }
 }

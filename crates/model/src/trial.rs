@@ -47,6 +47,12 @@ pub struct ChainSums {
     pub forks: u64,
     /// The heights at which two honest nodes committed different blocks.
     pub safety_violations: u32,
+    /// The views in which at least two honest nodes chose a leader by messages, whether or not a block came of them.
+    pub elections: u64,
+    /// Those in which two of them chose different leaders.
+    pub splits: u64,
+    /// From the last scheduled fault to the next commit, if there was one.
+    pub recovery_ms: Option<f64>,
 }
 
 impl ChainSums {

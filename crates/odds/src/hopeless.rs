@@ -1,7 +1,7 @@
 //! Scenarios in which no run would ever see a leader, so that an engine need not try.
 
 use hustings_model::protocol::Leaders;
-use hustings_model::{Network, Role, Scenario};
+use hustings_model::{Network, Placement, Role, Scenario};
 use libm::{exp, log};
 
 use crate::ballot::{Vote, is_anonymous, ln_chance};
@@ -13,7 +13,10 @@ pub const NEGLIGIBLE: f64 = 1e-27;
 pub fn is_hopeless(scenario: &Scenario) -> bool {
     let election = &scenario.election;
     let stake = Stake::of(scenario);
-    if stake.live == 0 || stake.live < election.quorum_of(stake.total) || protocol_lacks_a_quorum(scenario, &stake) {
+    if scenario.live_nodes() == 0
+        || stake.live < election.quorum_of(stake.total)
+        || protocol_lacks_a_quorum(scenario, &stake)
+    {
         return true;
     }
     Vote::of(election.rule) == Some(Vote::Quorum)
@@ -59,7 +62,8 @@ fn ln_best_chance(scenario: &Scenario) -> f64 {
     let standing = live.saturating_sub(scenario.memory.cooldown.into()).max(1);
     let pool = (scenario.election.pool as u64).min(standing);
     let has_outages = scenario.is_disrupted();
-    if has_outages && (standing < live || !is_anonymous(scenario)) {
+    let voters_vary = has_outages || scenario.faults.placement == Placement::Random;
+    if voters_vary && (standing < live || !is_anonymous(scenario)) {
         return 0.0;
     }
     if !is_anonymous(scenario) {

@@ -12,10 +12,13 @@ pub struct Counts {
 }
 
 impl Counts {
+    /// With no rounds yet.
     pub fn new(nodes: usize) -> Self {
         Self { wins: vec![[0]; nodes], previous: None, repeats: 0, timeout_ms: 0.0, ballots: 0.0 }
     }
 
+    /// Adds a round that had a leader.
+    #[inline]
     pub fn add(&mut self, leader: usize, timeout_ms: f64, ballots: f64) {
         self.wins[leader][0] += 1;
         if self.previous == Some(leader) {

@@ -30,11 +30,13 @@ pub fn simulate(job: &Job, rule: &Rule, results: &mut TrialResults, reporter: &m
 
 /// The elections of one trial.
 pub struct Elections<'a> {
+    /// The round under way.
     pub round: Round<'a>,
-    selection: Box<dyn Selection>,
+    pub(crate) selection: Box<dyn Selection>,
 }
 
 impl<'a> Elections<'a> {
+    /// Before the first round.
     pub fn new(scenario: &'a Scenario, network: &'a Network, rule: &Rule, rng: Rng) -> Self {
         let mut round = Round::new(scenario, network, rng);
         if let Some(outage) = scenario.faults.outage {
@@ -44,6 +46,18 @@ impl<'a> Elections<'a> {
         }
         round.timeouts.start(&mut round.rng);
         Self { selection: (rule.start)(&round), round }
+    }
+
+    /// Says which nodes are down, where time decides that and not rounds.
+    pub fn set_down(&mut self, mut is_down: impl FnMut(usize) -> bool) {
+        for (node, down) in self.round.down.iter_mut().enumerate() {
+            *down = is_down(node);
+        }
+    }
+
+    /// How long the latest pool took to form: its slowest timeout. It is 0 if the rule drew none.
+    pub fn time_to_form_pool_ms(&self) -> f64 {
+        if self.round.has_drawn { self.round.slowest_in_pool_ms } else { 0.0 }
     }
 
     /// Holds ballots until one chooses a node that is up. Nothing if the round stalls.
@@ -80,7 +94,9 @@ impl<'a> Elections<'a> {
     /// Holds one ballot, and returns its winner even if that is down.
     pub fn ballot(&mut self, ballot: u32) -> Option<usize> {
         self.round.ballot = ballot;
-        self.round.votes.clear();
+        if ballot == 1 {
+            self.round.votes.clear();
+        }
         let winner = self.selection.ballot(&mut self.round);
         if !self.round.has_drawn {
             self.round.pool.clear();

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use hustings_model::{Network, Role, Scenario};
 use rand::RngExt;
 
+use crate::hearing::Hearing;
 use crate::random::Rng;
 use crate::timeouts::TimeoutDraws;
 
@@ -28,6 +29,8 @@ pub struct Round<'a> {
     pub votes: Vec<u64>,
     /// The stake that a winner needs.
     pub quorum: u64,
+    /// Under a protocol: the nodes whose votes made the latest quorum for a block. It is kept only for a rule that picks.
+    pub signers: Option<Vec<usize>>,
     /// By node.
     pub(crate) down: Vec<bool>,
     /// By node: the first round in which it may stand again.
@@ -37,6 +40,8 @@ pub struct Round<'a> {
     pub(crate) has_drawn: bool,
     /// In the latest draw, which is how long the pool took to form.
     pub(crate) slowest_in_pool_ms: f64,
+    /// Set while a ballot is held as one node hears it.
+    pub(crate) hearing: Option<Hearing>,
     votes_as_bloc: bool,
     /// Memory that is used again: the nodes that can stand, and each node's place in the pool.
     ranking: Vec<Ranked>,
@@ -51,6 +56,13 @@ struct Ranked {
     node: usize,
 }
 
+/// What a voter has to choose from. A *seat* is a place in the pool.
+struct Choice {
+    seats: usize,
+    own_seat: Option<usize>,
+    favourite: Option<usize>,
+}
+
 impl<'a> Round<'a> {
     pub(crate) fn new(scenario: &'a Scenario, network: &'a Network, rng: Rng) -> Self {
         Self {
@@ -63,11 +75,13 @@ impl<'a> Round<'a> {
             pool: Vec::new(),
             votes: Vec::new(),
             quorum: scenario.election.quorum_of(network.total_stake()),
+            signers: None,
             down: network.roles.iter().map(|role| *role == Role::Crashed).collect(),
             rested_at: vec![0; network.nodes()],
             timeouts: TimeoutDraws::new(scenario, network),
             has_drawn: false,
             slowest_in_pool_ms: 0.0,
+            hearing: None,
             votes_as_bloc: scenario.votes_as_bloc(),
             ranking: Vec::new(),
             seats: vec![None; network.nodes()],
@@ -110,6 +124,9 @@ impl<'a> Round<'a> {
 
     /// Every node draws a timeout, and the `size` lowest that can stand become the pool. Ties go by lot.
     pub fn draw_pool(&mut self, size: usize) {
+        if let Some(hearing) = &mut self.hearing {
+            return hearing.fill_pool(size.min(self.network.nodes()), &mut self.pool);
+        }
         self.draw_timeouts();
         self.ranking.clear();
         for node in 0..self.network.nodes() {
@@ -130,24 +147,47 @@ impl<'a> Round<'a> {
 
     /// Candidates vote for themselves, a bloc for its best-ranked candidate, and the rest at random.
     pub fn vote(&mut self) {
-        let in_bloc = |node: usize| self.votes_as_bloc && self.network.roles[node] == Role::Byzantine;
-        let favourite = self.pool.iter().position(|candidate| in_bloc(*candidate));
+        if let Some(hearing) = &mut self.hearing {
+            return hearing.count_votes(&mut self.pool, &mut self.votes);
+        }
+        let favourite = self.favourite(&self.pool);
         for (seat, candidate) in self.pool.iter().enumerate() {
             self.seats[*candidate] = Some(seat);
         }
         self.votes.clear();
         self.votes.resize(self.pool.len(), 0);
-        for node in (0..self.network.nodes()).filter(|node| !self.down[*node]) {
+        for node in 0..self.network.nodes() {
             let own_seat = self.seats[node].take();
-            let choice = if in_bloc(node) {
-                favourite
-            } else {
-                own_seat.or_else(|| Some(self.rng.random_range(0..self.pool.len())))
-            };
-            if let Some(seat) = choice {
+            if !self.down[node]
+                && let Some(seat) = self.choose_seat(node, Choice { own_seat, favourite, seats: self.pool.len() })
+            {
                 self.votes[seat] += self.network.stakes[node];
             }
         }
+    }
+
+    /// Whom one node votes for in this pool. Nothing if it abstains.
+    pub(crate) fn vote_of(&mut self, node: usize, pool: &[usize]) -> Option<usize> {
+        let own_seat = pool.iter().position(|candidate| *candidate == node);
+        let seat = self.choose_seat(node, Choice { own_seat, favourite: self.favourite(pool), seats: pool.len() })?;
+        Some(pool[seat])
+    }
+
+    #[inline]
+    fn choose_seat(&mut self, node: usize, choice: Choice) -> Option<usize> {
+        if self.is_in_bloc(node) {
+            return choice.favourite;
+        }
+        choice.own_seat.or_else(|| Some(self.rng.random_range(0..choice.seats)))
+    }
+
+    fn is_in_bloc(&self, node: usize) -> bool {
+        self.votes_as_bloc && self.network.roles[node] == Role::Byzantine
+    }
+
+    /// The seat of the bloc's best-ranked candidate.
+    fn favourite(&self, pool: &[usize]) -> Option<usize> {
+        pool.iter().position(|candidate| self.is_in_bloc(*candidate))
     }
 
     /// The candidate with a quorum in the latest vote.

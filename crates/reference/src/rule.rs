@@ -16,6 +16,9 @@ pub struct Rule {
 /// A rule at work in one trial.
 pub trait Selection {
     /// Holds one ballot and returns its winner. If there is none, or the winner is down, another ballot may follow.
+    ///
+    /// In an election by messages it is called for each node, and again as that node hears more. So a rule should change
+    /// what it remembers only in [`end`](Self::end). The round has the pool and the votes of the ballot before.
     fn ballot(&mut self, round: &mut Round) -> Option<usize>;
 
     /// Hears how the round ended.

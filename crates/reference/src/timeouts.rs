@@ -75,6 +75,11 @@ impl<'a> TimeoutDraws<'a> {
         latest.score = smoothing * past.score + (1.0 - smoothing) * (latest.timeout_ms - self.origin);
     }
 
+    /// The time that a score stands for. It is the timeout itself, unless scores are smoothed.
+    pub fn score_ms(&self, draw: &Draw) -> f64 {
+        (draw.score + self.origin).max(0.0)
+    }
+
     /// Ends a round: the last ballot's draws become the past.
     pub fn carry_over(&mut self) {
         self.past.copy_from_slice(&self.latest);

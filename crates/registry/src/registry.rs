@@ -1,8 +1,11 @@
 //! The rules and protocols that a program can run.
 
 use hustings_model::engine::{Job, Reporter, Stopped, Watcher};
-use hustings_model::{Scenario, TrialResults};
-use hustings_reference::{PROTOCOLS, Protocol, RULES, Rule};
+use hustings_model::{Placement, Scenario, TrialResults};
+use hustings_protocols::PROTOCOLS;
+use hustings_reference::{RULES, Rule, place_faults};
+use hustings_sim::{Delivery, Protocol, Trials};
+use hustings_simd::SimdLevel;
 use hustings_study::{Catalog, Key};
 use hustings_text::{Invalid, invalid, require};
 
@@ -12,13 +15,14 @@ pub struct Registry {
     rules: Vec<&'static Rule>,
     protocols: Vec<&'static Protocol>,
     catalog: Catalog,
+    delivery: Delivery,
 }
 
 impl Default for Registry {
     fn default() -> Self {
         let catalog =
             Catalog::new(RULES.iter().map(|rule| &rule.info), PROTOCOLS.iter().map(|protocol| &protocol.info));
-        Self { rules: RULES.to_vec(), protocols: PROTOCOLS.to_vec(), catalog }
+        Self { rules: RULES.to_vec(), protocols: PROTOCOLS.to_vec(), catalog, delivery: Delivery::default() }
     }
 }
 
@@ -40,6 +44,12 @@ impl Registry {
         self.protocols.push(protocol);
         self.catalog.add_protocol(info);
         Ok(self)
+    }
+
+    /// Sets how the message simulator delivers votes. That changes its speed, and no result.
+    pub fn with_delivery(mut self, delivery: Delivery) -> Self {
+        self.delivery = delivery;
+        self
     }
 
     /// Its rules, in the order of tables.
@@ -69,14 +79,33 @@ impl Registry {
     /// # Panics
     ///
     /// If [`check_can_run`](Self::check_can_run) would refuse the scenario.
-    pub fn simulate(&self, job: &Job, results: &mut TrialResults, watcher: &mut dyn Watcher) -> Result<(), Stopped> {
+    pub fn simulate(
+        &self,
+        job: &Job,
+        level: SimdLevel,
+        results: &mut TrialResults,
+        watcher: &mut dyn Watcher,
+    ) -> Result<(), Stopped> {
         const CHECKED: &str = "a scenario is checked before it is run";
         let rule = self.rule_of(job.scenario).expect(CHECKED);
+        let protocol = self.protocol_of(job.scenario).expect(CHECKED);
         let reporter = &mut Reporter::new(watcher);
-        match self.protocol_of(job.scenario).expect(CHECKED) {
-            Some(protocol) => (protocol.simulate)(job, rule, results, reporter),
+        let mut simulate = |job: &Job, results: &mut TrialResults| match protocol {
+            Some(protocol) => {
+                protocol.simulate(Trials { job, rule, level, delivery: self.delivery, results, reporter })
+            }
             None => hustings_reference::simulate(job, rule, results, reporter),
+        };
+        if job.scenario.faults.placement != Placement::Random {
+            return simulate(job, results);
         }
+        let mut network = job.network.clone();
+        for trial in job.trials.clone() {
+            place_faults(&mut network, job, trial);
+            results.set_roles(&network);
+            simulate(&Job { network: &network, trials: trial..trial + 1, ..*job }, results)?;
+        }
+        Ok(())
     }
 
     fn rule_of(&self, scenario: &Scenario) -> Result<&'static Rule, Invalid> {

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use hustings_inputs::{Log, turn_key};
-use hustings_model::{Metric, Network, Scenario, Tally, TrialResults};
+use hustings_model::{Metric, Network, Placement, Scenario, Tally, TrialResults};
 use hustings_registry::Draft;
 use hustings_stats::audit::CountTest;
 use hustings_store::{Error, Plan, threads};
@@ -67,6 +67,10 @@ pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn 
     );
     crate::inputs::describe(&plan, observer);
     let scenario = plan.scenario(0).clone();
+    require!(
+        scenario.faults.placement != Placement::Random,
+        "placement: a log has one set of faulty nodes; name them, as with --crashed a+b"
+    );
     let network = Network::of(&scenario);
     let names = node_names(log, &scenario)?;
     let node_of_validator = match_validators(log, &scenario, &names)?;

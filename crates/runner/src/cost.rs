@@ -5,7 +5,9 @@
 
 use hustings_kernel::LANES;
 use hustings_model::engine::Engine;
-use hustings_model::{Basis, Consensus, Distribution, Election, Faults, Links, Memory, Scenario, Timeouts, Validators};
+use hustings_model::{
+    Basis, Consensus, Distribution, Election, ElectionMode, Faults, Links, Memory, Scenario, Timeouts, Validators,
+};
 use hustings_odds::ballot::{Ballots, Odds, is_anonymous};
 use hustings_store::Plan;
 use rayon::prelude::*;
@@ -33,7 +35,7 @@ impl Workload {
         let Validators { count: nodes, names: _, stakes: _, priorities: _ } = *validators;
         let Election { rule, pool, quorum: _, max_ballots, retry: _ } = *election;
         let Memory { correlation: _, smoothing: _, cooldown } = *memory;
-        let Faults { crashed: _, byzantine: _, attack: _, outage } = *faults;
+        let Faults { crashed: _, byzantine: _, attack: _, placement: _, outage } = *faults;
 
         let share_up = 1.0 - outage.map_or(0.0, |outage| outage.share);
         let voters = (scenario.live_nodes() as f64 * share_up).ceil() as usize;
@@ -102,10 +104,15 @@ fn kernel_election(work: &Workload, is_anonymous: bool) -> f64 {
 fn block_cost(consensus: &Consensus, work: &Workload, engine: Engine) -> f64 {
     let Consensus {
         protocol,
+        client: _,
         view_timeout_ms: _,
+        max_timeout_ms: _,
+        adaptive_timeout: _,
         block_period_ms: _,
         processing_ms: _,
         max_views: _,
+        election,
+        failover: _,
         links,
         disruptions,
     } = consensus;
@@ -113,8 +120,12 @@ fn block_cost(consensus: &Consensus, work: &Workload, engine: Engine) -> f64 {
     let election_votes = if work.has_votes { work.ballots * work.nodes } else { 0.0 };
     let messages_per_node = election_votes + if protocol.is_all_to_all { 2.0 * work.nodes } else { 6.0 };
     let views = if disruptions.any() { 1.5 } else { 1.0 };
-    let per_message = if engine == Engine::Kernel { 0.5 } else { 50.0 };
-    (10.0 + work.nodes * messages_per_node) * views * per_message
+    if engine == Engine::Kernel {
+        return 0.5 * (10.0 + work.nodes * messages_per_node);
+    }
+    // The simulator's time goes on a few events for each node, and far less on each copy of a vote.
+    let events_per_node = if *election == ElectionMode::Instant { 3.0 } else { 3.0 + 8.0 * work.ballots };
+    work.nodes * (80.0 * events_per_node + 2.0 * messages_per_node) * views
 }
 
 /// The trials that an engine runs together, which it is wasteful to split.

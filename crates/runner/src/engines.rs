@@ -52,6 +52,6 @@ pub fn simulate(
     }
     match engine {
         Engine::Kernel => hustings_kernel::simulate(job, options.simd, results, watcher),
-        Engine::Reference => options.registry.simulate(job, results, watcher),
+        Engine::Reference => options.registry.simulate(job, options.simd, results, watcher),
     }
 }

@@ -1,6 +1,6 @@
 //! What the model says of a metric before any trial is run: whether it can vary at all, and by what steps.
 
-use hustings_model::{Basis, Metric, Network, Range, Role, Scenario};
+use hustings_model::{Basis, FaultKind, Metric, Network, Placement, Range, Role, Scenario};
 use hustings_odds::ballot::Vote;
 use hustings_odds::timing::timers_hold;
 
@@ -67,7 +67,7 @@ fn unseen_event(scenario: &Scenario, network: &Network, metric: Metric) -> Optio
         // These are shares of the elected rounds. Those are all the rounds, unless ballots can fail.
         Metric::RepeatRate | Metric::ByzantineShare if scenario.election.max_ballots == 1 => Some(share_of_trial),
         Metric::TimeoutMs => Some(share_of_trial * network.laws[0].at_score(1.0).max(scenario.tick_ms())),
-        Metric::Messages => None,
+        Metric::Messages | Metric::RecoveryMs => None,
         _ => metric.is_discrete().then_some(1.0),
     }
 }
@@ -77,7 +77,8 @@ fn unseen_event(scenario: &Scenario, network: &Network, metric: Metric) -> Optio
 /// It is 0 where no timer can run out under a live leader.
 pub fn unseen_delay_ms(scenario: &Scenario, network: &Network) -> f64 {
     let Some(consensus) = &scenario.consensus else { return 0.0 };
-    let is_sound = !scenario.is_disrupted() && scenario.election.rule.basis == Basis::Protocol;
+    let has_usual_timers = consensus.max_timeout_ms.is_none() && consensus.adaptive_timeout.is_none();
+    let is_sound = !varies_its_faults(scenario) && has_usual_timers && scenario.election.rule.basis == Basis::Protocol;
     // Where any signer may stand in, no timer ends a view.
     if is_sound && (consensus.protocol.can_fork() || timers_hold(scenario, consensus, network)) {
         return 0.0;
@@ -120,15 +121,24 @@ fn is_fixed(scenario: &Scenario, network: &Network, metric: Metric) -> bool {
         }
         Metric::CommitMs | Metric::BlockMs | Metric::Messages => fixed_leaders,
         Metric::ForkRate => lone_node || !consensus.is_some_and(|consensus| consensus.protocol.can_fork()),
-        Metric::SafetyViolations => !scenario.faults.attack.equivocate,
+        // A node that starts again may have forgotten its votes.
+        Metric::SafetyViolations => {
+            let mut schedule = consensus.iter().flat_map(|consensus| consensus.disruptions.schedule.iter());
+            !scenario.faults.attack.equivocate && schedule.all(|fault| fault.kind != FaultKind::Restart)
+        }
         #[allow(unreachable_patterns, reason = "a new metric needs no change here")]
         _ => false,
     }
 }
 
+/// Whether two trials can differ in which nodes or messages fail.
+fn varies_its_faults(scenario: &Scenario) -> bool {
+    scenario.is_disrupted() || scenario.faults.placement == Placement::Random
+}
+
 /// Whether no draw has a say in who leads each round or, under a protocol, in anything that happens.
 fn has_fixed_leaders(scenario: &Scenario, network: &Network) -> bool {
-    if scenario.is_disrupted() {
+    if varies_its_faults(scenario) {
         return false;
     }
     let rotates = scenario.rotation().is_some();
@@ -142,7 +152,8 @@ fn has_fixed_leaders(scenario: &Scenario, network: &Network) -> bool {
 
 /// Whether the node with the lowest timeout always leads.
 fn lowest_always_wins(scenario: &Scenario) -> bool {
-    Vote::of(scenario.election.rule) == Some(Vote::Unopposed) && !scenario.is_disrupted()
+    let is_by_messages = Metric::SplitRate.is_measured_in(scenario);
+    Vote::of(scenario.election.rule) == Some(Vote::Unopposed) && !varies_its_faults(scenario) && !is_by_messages
 }
 
 fn rusher_always_wins(scenario: &Scenario) -> bool {

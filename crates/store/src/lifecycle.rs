@@ -9,7 +9,6 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use hustings_model::engine::STREAM_VERSION;
-use hustings_registry::Draft;
 use hustings_study::input_path;
 use hustings_text::{Invalid, invalid};
 
@@ -17,6 +16,7 @@ use crate::disk::{self, DRAFT_PREFIX};
 use crate::error::Error;
 use crate::folder::Folder;
 use crate::folder::unusable;
+use crate::format::read_study_file;
 use crate::kept;
 use crate::manifest::{Manifest, manifest_path};
 use crate::plan::Plan;
@@ -186,7 +186,7 @@ fn begin_or_open(wanted: &Folder, note: Note) -> Result<Option<Folder>, Error> {
 
 /// The run in a folder whose manifest is damaged. Each checkpoint names its streams, so a wrong guess is caught.
 fn from_study_file(wanted: &Folder) -> Option<Folder> {
-    let study = Draft::read(&wanted.path.join("study.toml")).and_then(|draft| draft.resolve()).ok()?;
+    let study = read_study_file(&wanted.path).ok()?;
     let wanted_cases = wanted.plan.cases_by_id();
     let engine_of = |case: &hustings_study::Case| {
         let wanted_case = wanted_cases.get(&case.scenario.id()).copied().unwrap_or(0);

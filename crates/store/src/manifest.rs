@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::Error;
-use crate::format::FORMAT_VERSION;
+use crate::format::{FORMAT_VERSION, resolve_stored};
 use crate::plan::{Keep, Plan};
 
 pub fn manifest_path(folder: &Path) -> PathBuf {
@@ -66,7 +66,8 @@ impl Manifest {
 
     /// Reads the study, and its files in the folder.
     pub fn plan(&self, folder: &Path) -> Result<Plan, Error> {
-        let study = Draft::parse(&self.study, &manifest_path(folder).display().to_string(), folder)?.resolve()?;
+        let draft = Draft::parse(&self.study, &manifest_path(folder).display().to_string(), folder)?;
+        let study = resolve_stored(draft, self.format_version)?;
         let engine_of = |case: &Case| {
             let is_listed = self.on_reference.contains(&case.scenario.id().to_string());
             if is_listed { Engine::Reference } else { case.engine.unwrap_or(Engine::Kernel) }

@@ -57,6 +57,13 @@ pub fn scan(path: &Path, names: &[&str], mut visit: impl FnMut(&[Field]) -> Cont
     Ok(())
 }
 
+/// The format version in a table's metadata. Nothing if the table cannot be read.
+pub fn format_of(path: &Path) -> Option<u32> {
+    let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(path).ok()?).ok()?;
+    let entries = builder.metadata().file_metadata().key_value_metadata()?;
+    entries.iter().find(|entry| entry.key == "format_version")?.value.as_ref()?.parse().ok()
+}
+
 /// A whole Parquet file as Arrow.
 pub fn read_table(path: &Path) -> Result<Vec<RecordBatch>, Error> {
     batches(path, None).map_err(cannot_read(path))?.collect::<Result<_, _>>().map_err(cannot_read(path))

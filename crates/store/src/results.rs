@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use hustings_model::Metric;
 use hustings_model::engine::Engine;
-use hustings_registry::Draft;
 use hustings_stats::{Bucket, Measure, Statistic};
 use hustings_study::{KeyedScenario, Study};
 use hustings_text::require;
@@ -14,6 +13,7 @@ use tempfile::TempDir;
 
 use crate::error::Error;
 use crate::folder::Folder;
+use crate::format::read_study_file;
 use crate::manifest::manifest_path;
 use crate::reader::{Field, scan};
 use crate::summary::Column;
@@ -108,7 +108,7 @@ impl Results {
     pub fn open(path: &Path) -> Result<Self, Error> {
         // The tables and the study file are enough, as in a copy that was published.
         if !manifest_path(path).exists() && path.join(StoredTable::Summary.file_name()).exists() {
-            return Self::read(path, Draft::read(&path.join("study.toml"))?.resolve()?, None);
+            return Self::read(path, read_study_file(path)?, None);
         }
         Self::of(Folder::open(path)?)
     }

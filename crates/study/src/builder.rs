@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use hustings_inputs::{Genesis, Input, Roster};
 use hustings_model::{
-    Attack, Basis, Consensus, Distribution, Links, Members, PerNode, ProtocolInfo, Role, Samples, Scenario, Timeouts,
-    limits,
+    Attack, Basis, Consensus, Distribution, LinkMeans, Links, Members, PerNode, ProtocolInfo, Role, Samples, Scenario,
+    Timeouts, limits,
 };
 use hustings_text::number::grouped;
 use hustings_text::{Invalid, require, spelling};
 
 use crate::value::Value;
-use crate::{checks, regions};
+use crate::{checks, claim_wait, regions, schedule};
 
 /// The values of `attack`.
 pub const ATTACKS: &[&str] = &[
@@ -45,7 +45,9 @@ pub struct Builder {
     pub crashed: Value,
     pub byzantine: Value,
     pub outage: f64,
+    pub elects_by_messages: bool,
     pub matrices: Vec<MatrixFile>,
+    schedule: Option<Arc<Input>>,
     genesis: Option<Arc<Input>>,
     roster: Option<Arc<Input>>,
 }
@@ -115,6 +117,26 @@ impl Builder {
         Some(self.scenario.consensus.as_ref()?.links.distribution)
     }
 
+    pub fn has_faults_to_place(&self) -> bool {
+        let is_counted = |members: &Value| matches!(members, Value::Count(1..));
+        self.roster().is_none_or(|roster| roster.roles.is_empty())
+            && (is_counted(&self.crashed) || is_counted(&self.byzantine))
+    }
+
+    pub fn loses_messages(&self) -> bool {
+        self.schedule.is_some() || self.scenario.consensus.as_ref().is_some_and(|consensus| consensus.disruptions.any())
+    }
+
+    /// Nothing if the links make no sense, which [`finish`](Self::finish) reports.
+    pub fn usual_claim_wait(&self) -> Option<Value> {
+        let consensus = self.scenario.consensus.as_ref()?;
+        let lacks_samples =
+            consensus.links.distribution == Distribution::Empirical && consensus.links.samples.is_none();
+        let mut links = Some(consensus.links.clone()).filter(|_| !lacks_samples)?;
+        links.means = self.means_from_matrix().ok()?.unwrap_or(links.means);
+        Some(Value::Real(claim_wait::default_ms(&self.scenario, consensus, &links)))
+    }
+
     pub fn needs_a_mean(&self) -> bool {
         self.distribution().is_some() && self.roster().is_none_or(|roster| roster.mean_ms.is_empty())
     }
@@ -164,6 +186,10 @@ impl Builder {
         if let Some(input) = input(value) {
             self.matrices.push(MatrixFile { input: input.clone(), scale });
         }
+    }
+
+    pub fn take_schedule(&mut self, value: &Value) {
+        self.schedule = input(value).cloned();
     }
 
     /// A genesis names the nodes only if they are as many as its validators.
@@ -225,15 +251,21 @@ impl Builder {
         self.scenario.faults.byzantine =
             self.members(&self.byzantine, Role::Byzantine).map_err(|error| error.at("byzantine"))?;
         checks::check(&self.scenario)?;
-        require!(self.matrices.len() <= 1, "rtt_matrix and delay_matrix both set the links; give one");
-        if let Some(MatrixFile { input, scale }) = self.matrices.pop()
-            && let Some(matrix) = input.matrix()
-        {
-            let named = self.roster().map_or(&[][..], |roster| &roster.regions);
-            let means = regions::place(matrix, scale, named, self.scenario.nodes());
-            self.links().means = means.map_err(|error| error.at(&input.file_name))?;
+        if let Some(means) = self.means_from_matrix()? {
+            self.links().means = means;
+        }
+        if let Some(input) = self.schedule.take() {
+            self.consensus().disruptions.schedule = schedule::faults_of(&input, &self)?;
         }
         Ok(self.scenario)
+    }
+
+    fn means_from_matrix(&self) -> Result<Option<LinkMeans>, Invalid> {
+        require!(self.matrices.len() <= 1, "rtt_matrix and delay_matrix both set the links; give one");
+        let Some(MatrixFile { input, scale }) = self.matrices.first() else { return Ok(None) };
+        let named = self.roster().map_or(&[][..], |roster| &roster.regions);
+        let means = input.matrix().map(|matrix| regions::place(matrix, *scale, named, self.scenario.nodes()));
+        means.transpose().map_err(|error| error.at(&input.file_name))
     }
 
     fn members(&self, value: &Value, role: Role) -> Result<Members, Invalid> {
@@ -244,13 +276,18 @@ impl Builder {
         Ok(Members { count: value.count() as usize, named })
     }
 
+    /// The node with this name or address.
+    pub fn node_named(&self, name: &str) -> Result<usize, Invalid> {
+        let names = self.scenario.validators.names.iter().zip(0..);
+        let addresses = self.roster().map_or(&[][..], |roster| &roster.addresses);
+        spelling::choose("node", name, names.chain(addresses.iter().zip(0..)))
+    }
+
     /// The nodes whose names or addresses are joined with `+`, in order.
     fn nodes_named(&self, text: &str) -> Result<Vec<usize>, Invalid> {
         let names = &self.scenario.validators.names;
         require!(!names.is_empty(), "`{text}` is not a count or a share, and no roster or genesis names the nodes");
-        let addresses = self.roster().map_or(&[][..], |roster| &roster.addresses);
-        let find = |name| spelling::choose("node", name, names.iter().zip(0..).chain(addresses.iter().zip(0..)));
-        let mut nodes = text.split('+').map(find).collect::<Result<Vec<usize>, _>>()?;
+        let mut nodes = text.split('+').map(|name| self.node_named(name)).collect::<Result<Vec<usize>, _>>()?;
         nodes.sort_unstable();
         require!(nodes.windows(2).all(|pair| pair[0] != pair[1]), "`{text}` names a node twice; name each once");
         Ok(nodes)

@@ -83,5 +83,11 @@ fn check_consensus(scenario: &Scenario, consensus: &Consensus) -> Result<(), Inv
         tolerance == Tolerance::Lies || !scenario.faults.attack.equivocate,
         "attack: {name} has no votes to split, so equivocate has no meaning; choose silent"
     );
+    let survivors = scenario.live_nodes().saturating_sub(1);
+    let most_behind = (consensus.protocol.quorum.of(scenario.nodes() as u64) as usize).min(survivors).saturating_sub(1);
+    require!(
+        consensus.failover.behind <= most_behind,
+        "behind: a majority has the log, and so must one survivor; among these nodes give at most {most_behind}"
+    );
     Ok(())
 }

@@ -52,6 +52,8 @@ pub struct Declaration {
     pub default: &'static str,
     /// The default that the key was released with. A `scenario_id` leaves this value out, so it must never change.
     pub first_default: &'static str,
+    /// Whether runs of format 1 lack the key, and so have that first default whatever the default is now.
+    pub came_after_format_1: bool,
     /// Another default that the earlier keys call for, if they do.
     pub default_from: fn(&Builder) -> Option<Value>,
     /// The value that they force on it, if they do.
@@ -70,6 +72,7 @@ pub const fn key(name: &'static str, topic: Topic, kind: Kind, store: fn(&mut Bu
         store,
         default: "",
         first_default: "",
+        came_after_format_1: false,
         default_from: |_| None,
         forced_by: |_| None,
         applies: |_| true,
@@ -87,6 +90,10 @@ impl Declaration {
         Self { default, first_default: default, ..self }
     }
 
+    pub const fn in_format_1(self, first_default: &'static str) -> Self {
+        Self { first_default, came_after_format_1: true, ..self }
+    }
+
     pub const fn default_from(self, default_from: fn(&Builder) -> Option<Value>) -> Self {
         Self { default_from, ..self }
     }
@@ -101,6 +108,10 @@ impl Declaration {
 
     pub const fn only_under_a_protocol(self) -> Self {
         self.only_if(|so_far| so_far.protocol().is_some(), "it needs a protocol")
+    }
+
+    pub const fn only_with_views(self) -> Self {
+        self.only_if(Builder::has_views, "it needs a protocol other than clique and raft")
     }
 
     pub const fn only_with_blocks(self) -> Self {

@@ -46,6 +46,7 @@ pub struct Grid<'a> {
     /// Nothing if only the keys' uses are wanted.
     pub found: Option<HashMap<ScenarioId, Found>>,
     visits: usize,
+    pub is_of_format_1: bool,
 }
 
 /// One sweep that is being walked.
@@ -63,12 +64,12 @@ pub fn trials_of(sweep: &Layer) -> u64 {
 
 impl<'a> Grid<'a> {
     pub fn new(catalog: &'a Catalog, files: &'a mut FileCache) -> Self {
-        Self { catalog, files, found: Some(HashMap::new()), visits: 0 }
+        Self { catalog, files, found: Some(HashMap::new()), visits: 0, is_of_format_1: false }
     }
 
     /// One that only finds which keys are used. It neither checks nor keeps its scenarios.
     pub fn for_uses(catalog: &'a Catalog, files: &'a mut FileCache) -> Self {
-        Self { catalog, files, found: None, visits: 0 }
+        Self { found: None, ..Self::new(catalog, files) }
     }
 
     /// Adds the scenarios of each sweep, and says what became of its keys.
@@ -126,7 +127,11 @@ impl<'a> Grid<'a> {
             }
             return Ok(vec![Setting { value, is_chosen: false }]);
         }
-        let default = self.look_up(key, &default_of(key, so_far), so_far)?;
+        let default = if self.is_of_format_1 && declaration.came_after_format_1 {
+            key.first_default().clone()
+        } else {
+            self.look_up(key, &default_of(key, so_far), so_far)?
+        };
         if given.is_empty() {
             used.defaults.insert(default.clone());
             return Ok(vec![Setting { value: default, is_chosen: false }]);

@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use hustings_inputs::FileKind;
 use hustings_model::limits::{self, Bounds};
-use hustings_model::{Basis, Distribution, LinkMeans, Metric, Outage, PerNode, Retry, Role, TimedOutage};
+use hustings_model::{
+    Basis, Client, Distribution, ElectionMode, LinkMeans, Metric, Outage, PerNode, Placement, Retry, Role, TimedOutage,
+};
 use hustings_text::{Invalid, spelling};
 
 use crate::builder::{ATTACKS, Builder};
@@ -25,10 +27,13 @@ const BELOW_ONE: Kind = real(|x| (0.0..1.0).contains(&x), "at least 0 and below 
 const INSIDE_ONE: Kind = real(|x| x > 0.0 && x < 1.0, "above 0 and below 1; write a percentage with %");
 const SPREAD: Kind = real(|x| (1.0..=1e6).contains(&x), "between 1 and 1e6");
 const CORRELATION: Kind = real(|x| (-1.0..=1.0).contains(&x), "between -1 and 1");
+const FACTOR: Kind = real(|x| (1.0..=1e6).contains(&x), "between 1 and 1e6, such as 3");
 const SPELL_ROUNDS: Kind = real(|x| (1.0..=1e6).contains(&x), "between 1 and 1e6 rounds");
 const SPELL_MS: Kind = real(|x| (1.0..=1e9).contains(&x), "between 1 and 1e9 ms");
 const ROUNDS: Kind = Kind::Count(1, limits::ROUNDS);
 const DISTRIBUTION: Kind = Kind::Choice(Distribution::NAMES);
+
+const CLIENTS: &[&str] = &["besu", "goquorum"];
 
 const NEEDS_A_MEAN: &str = "it needs timeouts to be drawn, and no mean_ms column in the roster";
 const ROSTER_HAS_ROLES: &str = "the roster's role column stands in for it";
@@ -86,10 +91,22 @@ keys! {
     Protocol: key("protocol", Consensus, Kind::Protocol, Builder::set_protocol)
         .default("none")
         .default_from(|so_far| Some(Value::Text(so_far.genesis()?.protocol.into())));
+    /// The program whose behaviour qbft or clique follows; by default that of the genesis
+    Client: key("client", Consensus, Kind::Choice(CLIENTS), |to, value| to.consensus().client = [Client::Besu, Client::GoQuorum][value.place()])
+        .default("besu")
+        .in_format_1("besu")
+        .default_from(|so_far| so_far.genesis()?.is_goquorum.then_some(Value::Choice(1, CLIENTS[1])))
+        .only_if(|so_far| so_far.protocol_uses("client"), "it needs protocol qbft or clique");
     /// The first view's timeout in ms, by default the protocol's own; under clique, the unit of the out-of-turn wait
     ViewTimeoutMs: key("view_timeout_ms", Consensus, POSITIVE_MS, |to, value| to.consensus().view_timeout_ms = value.real())
         .default_from(|so_far| so_far.genesis()?.view_timeout_ms.filter(|_| so_far.has_views()).map(Value::Real))
         .only_with_blocks();
+    /// The longest that a view's timeout gets, in ms
+    MaxTimeoutMs: key("max_timeout_ms", Consensus, POSITIVE_MS, |to, value| to.consensus().max_timeout_ms = Some(value.real()))
+        .only_with_views();
+    /// A node's first timeout is this many times its running mean of the views that succeeded
+    AdaptiveTimeout: key("adaptive_timeout", Consensus, FACTOR, |to, value| to.consensus().adaptive_timeout = Some(value.real()))
+        .only_with_views();
     /// Least time between blocks in ms; under tendermint, timeout_commit
     BlockPeriodMs: key("block_period_ms", Consensus, TIME_MS, |to, value| to.consensus().block_period_ms = value.real())
         .default("0")
@@ -103,6 +120,14 @@ keys! {
     MaxViews: key("max_views", Consensus, Kind::Count(1, 100), |to, value| to.consensus().max_views = value.count() as u32)
         .default("20")
         .only_under_a_protocol();
+    /// Under raft, the time between heartbeats in ms; the leader is lost at a uniform time after its last
+    HeartbeatMs: key("heartbeat_ms", Consensus, TIME_MS, |to, value| to.consensus().failover.heartbeat_ms = value.real())
+        .default("0")
+        .only_if(|so_far| so_far.protocol_uses("heartbeat_ms"), "it needs protocol raft");
+    /// Under raft, the survivors with a shorter log, who vote but cannot win: a count, or a share of the nodes
+    Behind: key("behind", Consensus, Kind::Nodes(0), |to, value| to.consensus().failover.behind = value.count() as usize)
+        .default("0")
+        .only_if(|so_far| so_far.protocol_uses("behind"), "it needs protocol raft");
 
     /// The rule that chooses the leader; under a protocol, native by default
     Selection: key("selection", Election, Kind::Rule, Builder::set_rule)
@@ -111,6 +136,14 @@ keys! {
         .forced_by(
             |so_far| (!so_far.protocol()?.has_views()).then(|| Value::Text("native".into())),
             "clique and raft have their own rule",
+        );
+    /// Under a protocol, how nodes learn who won: from the claims and votes that reach them, or all at once
+    Election: key("election", Election, Kind::Choice(&["instant", "messages"]), |to, value| to.elects_by_messages = value.place() == 1)
+        .default("messages")
+        .in_format_1("instant")
+        .only_if(
+            |so_far| so_far.protocol().is_some() && so_far.basis() == Basis::Timeouts,
+            "it needs a protocol, and a selection that ranks timeouts: min, quorum, plurality or runoff",
         );
     /// Candidates in a ballot: a count, or a share of the nodes
     Pool: key("pool", Election, Kind::Nodes(1), |to, value| to.scenario.election.pool = value.count() as usize)
@@ -187,6 +220,12 @@ keys! {
     Byzantine: key("byzantine", Faults, Kind::Members, |to, value| to.byzantine = value.clone())
         .default("0")
         .forced_by(|so_far| so_far.count_in_roster(Role::Byzantine), ROSTER_HAS_ROLES);
+    /// Where counted faulty nodes are in the order of turns; random is drawn anew for each trial
+    Placement: key("placement", Faults, Kind::Choice(&["even", "adjacent", "random"]), |to, value| {
+            to.scenario.faults.placement = [Placement::Even, Placement::Adjacent, Placement::Random][value.place()]
+        })
+        .default("even")
+        .only_if(Builder::has_faults_to_place, "it needs a count of crashed or byzantine nodes, and not their names");
     /// How they cheat: rush, bloc, and under a protocol silent or equivocate; join them with +
     Attack: key("attack", Faults, Kind::Choice(ATTACKS), Builder::set_attack)
         .default("rush")
@@ -209,6 +248,9 @@ keys! {
     /// For this many ms at the start, the two halves of the network hear nothing from each other
     PartitionMs: key("partition_ms", Faults, TIME_MS, |to, value| to.consensus().disruptions.partition_ms = value.real())
         .default("0")
+        .only_under_a_protocol();
+    /// A CSV file of faults at set times (at_ms, event, nodes); an event is crash, restart, isolate or heal
+    Schedule: key("schedule", Faults, Kind::File(FileKind::Schedule), Builder::take_schedule)
         .only_under_a_protocol();
 
     /// Round-trip times between regions, in ms; halved
@@ -250,6 +292,15 @@ keys! {
     Loss: key("loss", Links, BELOW_ONE, |to, value| to.consensus().disruptions.loss = value.real())
         .default("0")
         .only_under_a_protocol();
+    /// A lost message is sent again after this many ms, as TCP would
+    ResendMs: key("resend_ms", Links, SPELL_MS, |to, value| to.consensus().disruptions.resend_ms = Some(value.real()))
+        .only_if(Builder::loses_messages, "it needs a protocol, and loss, an outage, a partition or a schedule");
+    /// How long a node waits for rival claims, in ms; by default long enough for under 1% of views to split
+    ClaimWaitMs: key("claim_wait_ms", Election, TIME_MS, |to, value| {
+            to.consensus().election = ElectionMode::Messages { claim_wait_ms: value.real() }
+        })
+        .default_from(Builder::usual_claim_wait)
+        .only_if(|so_far| so_far.elects_by_messages, "it needs an election by messages");
 }
 
 impl Key {

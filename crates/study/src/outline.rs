@@ -1,7 +1,7 @@
 //! A study as it was written: a file, and flags on top of it.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use hustings_model::engine::Engine;
@@ -27,6 +27,9 @@ pub struct Outline {
     /// By scenario id.
     pub(crate) records: BTreeMap<String, Record>,
     pub(crate) additions: Additions,
+    /// By path: the text of the files in its `[files]` table.
+    pub(crate) files: HashMap<String, String>,
+    pub(crate) is_of_format_1: bool,
 }
 
 /// What a run's own study file says of one scenario, in its `[scenarios]` table.
@@ -69,6 +72,7 @@ impl Outline {
         for (name, value) in table.get_ref() {
             match spelling::fold(name.get_ref()).as_str() {
                 "sweep" => outline.sweeps.extend(file.sweeps(name, value)?),
+                "files" => outline.files = file.files(value)?,
                 "scenarios" => outline.records = file.records(value)?,
                 table if Additions::TABLES.contains(&table) => {
                     outline.additions = toml::from_str(text).map_err(|error| file.located(&error))?;
@@ -79,6 +83,11 @@ impl Outline {
             }
         }
         Ok(outline)
+    }
+
+    /// Says that a run of format 1 stored it. The keys that came later then have the values that such runs had.
+    pub fn mark_as_format_1(&mut self) {
+        self.is_of_format_1 = true;
     }
 
     /// Sets a key as a flag does, from text such as `4,7,10`, in place of the file's value.
@@ -158,6 +167,22 @@ impl File<'_> {
             sweeps.push(sweep);
         }
         Ok(sweeps)
+    }
+
+    fn files(&self, table: &Spanned<DeValue>) -> Result<HashMap<String, String>, Invalid> {
+        let misshapen = |offset| {
+            invalid!(
+                "{}: a line of [files] gives a file's name and its text, both in quotes. Put other keys above that table",
+                self.source(offset)
+            )
+        };
+        let mut files = HashMap::new();
+        for (name, text) in table.get_ref().as_table().ok_or_else(|| misshapen(table.span().start))? {
+            let is_key = Key::named(name.get_ref()).is_ok();
+            let text = text.get_ref().as_str().filter(|_| !is_key).ok_or_else(|| misshapen(name.span().start))?;
+            files.insert(self.folder.join(name.get_ref().as_ref()).to_string_lossy().into_owned(), text.to_owned());
+        }
+        Ok(files)
     }
 
     fn records(&self, table: &Spanned<DeValue>) -> Result<BTreeMap<String, Record>, Invalid> {

@@ -25,9 +25,10 @@ impl Outline {
             "precision_of has no effect without precision; add one such as 1%"
         );
         let catalog = &catalog.with(&self.additions);
-        let files = &mut FileCache::default();
+        let files = &mut FileCache::holding(self.files.clone());
         let sweeps = self.joined_sweeps(&self.flags)?;
         let mut grid = Grid::new(catalog, files);
+        grid.is_of_format_1 = self.is_of_format_1;
         let uses = grid.add(&sweeps)?;
         let found = grid.found.take().unwrap_or_default();
         self.refuse_unused(&sweeps, &uses, Grid::for_uses(catalog, files))?;

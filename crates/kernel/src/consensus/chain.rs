@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use hustings_model::engine::{Reporter, Stopped};
-use hustings_model::trace::{Event, EventKind};
+use hustings_model::trace::{Action, ActionKind, Event, EventKind};
 use hustings_model::{ChainSums, Metric, TrialResults};
 use hustings_simd::lanes::{Floats, Ints, LANES, Mask, NOBODY, Sums, count, each_lane, floats, ints};
 
@@ -179,8 +179,8 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
             && start[lane] < NEVER
             && self.running.test(lane)
         {
-            let state = if transport.crashed(leader).test(lane) { ", who is down" } else { "" };
-            self.trace(0, start[lane], EventKind::Step(format!("view {view} is led by {}{state}", leader[lane])));
+            let turn = Action { node: leader[lane] as usize, view: Some(view), kind: ActionKind::Turn };
+            self.trace(0, start[lane], EventKind::Action(turn));
         }
         self.reporter.add_work(4 * transport.live.len() * transport.live.len(), 0)
     }

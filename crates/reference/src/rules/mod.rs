@@ -1,5 +1,6 @@
 //! The built-in selection rules, one to a file.
 
+mod carousel;
 mod lottery;
 mod min;
 mod plurality;
@@ -20,5 +21,6 @@ pub static RULES: &[&Rule] = &[
     &lottery::RULE,
     &rotations::PRIORITY,
     &reputation::RULE,
+    &carousel::RULE,
     &rotations::NATIVE,
 ];

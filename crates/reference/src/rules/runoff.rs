@@ -3,7 +3,7 @@
 use hustings_model::{Basis, RuleInfo};
 
 use crate::round::Round;
-use crate::rule::{Rule, Selection};
+use crate::rule::Rule;
 
 pub const RULE: Rule = Rule {
     info: RuleInfo {
@@ -14,24 +14,15 @@ pub const RULE: Rule = Rule {
         is_memoryless: true,
         always_chooses: false,
     },
-    start: |_| Box::new(Runoff::default()),
+    start: |_| Box::new(ballot),
 };
 
-#[derive(Default)]
-struct Runoff {
-    /// The most-voted half of the latest ballot's pool.
-    survivors: Vec<usize>,
-}
-
-impl Selection for Runoff {
-    fn ballot(&mut self, round: &mut Round) -> Option<usize> {
-        if round.ballot == 1 {
-            round.draw_pool(round.scenario.election.pool);
-        } else {
-            round.pool.clone_from(&self.survivors);
-        }
-        round.vote();
-        self.survivors = round.most_voted(round.pool.len().div_ceil(2));
-        round.quorum_winner()
+fn ballot(round: &mut Round) -> Option<usize> {
+    if round.ballot == 1 {
+        round.draw_pool(round.scenario.election.pool);
+    } else {
+        round.pool = round.most_voted(round.pool.len().div_ceil(2));
     }
+    round.vote();
+    round.quorum_winner()
 }

@@ -1,6 +1,6 @@
 //! Which scenarios have exact values, and what may be assumed of them.
 
-use hustings_model::{Attack, Election, Faults, Memory, Network, Scenario, Timeouts, Validators};
+use hustings_model::{Attack, Election, Faults, Memory, Network, Placement, Scenario, Timeouts, Validators};
 use hustings_odds::ballot::{Odds, is_anonymous};
 
 /// How a round chooses its leader.
@@ -29,7 +29,7 @@ impl Solvable {
         let Scenario { validators, rounds: _, election, timeouts, memory, faults, consensus } = scenario;
         let Validators { count: _, names: _, stakes: _, priorities: _ } = validators;
         let Memory { correlation, smoothing, cooldown } = *memory;
-        let Faults { crashed, byzantine: _, attack, outage } = faults;
+        let Faults { crashed, byzantine: _, attack, placement, outage } = faults;
         // `is_anonymous` covers a bloc. The other two need a protocol.
         let Attack { rush, bloc: _, silent: _, equivocate: _ } = *attack;
         // `Odds` covers the quorum and the ballots. A revote has the chance of a redraw, since all nodes count the same.
@@ -37,7 +37,7 @@ impl Solvable {
         // The race covers ticks.
         let Timeouts { distribution: _, samples: _, mean_ms: _, sigma_ratio: _, shape: _, spread: _, tick_ms: _ } =
             timeouts.as_ref()?;
-        if consensus.is_some() || outage.is_some() {
+        if consensus.is_some() || outage.is_some() || *placement == Placement::Random {
             return None;
         }
         let has_equal_stakes = network.has_equal_stakes();

@@ -1,0 +1,119 @@
+//! Messages on their way.
+
+use hustings_simd::SimdLevel;
+
+use super::queue::{Event, Queue, Serials, Source};
+use super::wave::Wave;
+use crate::message::Message;
+
+/// What an envelope holds.
+#[derive(Clone)]
+pub enum Content {
+    /// A message for a replica.
+    Message { from: usize, message: Message },
+    /// A request for the chain, and when the answer will reach the node that asked.
+    ChainRequest { asker: usize, answer_arrives_ms: f64 },
+    /// Under literal delivery: copies of the vote in this row of this tally.
+    Vote { tally: usize, row: usize },
+}
+
+#[derive(Default)]
+struct Envelope {
+    content: Option<Content>,
+    serial: u64,
+    /// The copies of a broadcast. It is over from the start for a single copy.
+    wave: Wave,
+}
+
+impl Envelope {
+    #[inline]
+    fn next_event(&self, index: usize) -> Event {
+        match (self.wave.head(), &self.content) {
+            (None, _) => Event::NEVER,
+            (Some((_, time_ms)), Some(Content::Vote { .. })) => Event::internal(time_ms, Source::Envelope, index),
+            (Some((node, time_ms)), _) => Event::at_node(time_ms, node, self.serial, Source::Envelope, index),
+        }
+    }
+}
+
+/// One copy, as it arrives.
+pub struct Arrival {
+    pub node: usize,
+    pub content: Content,
+}
+
+/// Envelopes are used again, so that a message needs no allocation.
+pub struct Post {
+    envelopes: Vec<Envelope>,
+    free: Vec<usize>,
+    serials: Serials,
+    level: SimdLevel,
+}
+
+impl Post {
+    pub fn new(level: SimdLevel) -> Self {
+        Self { envelopes: Vec::new(), free: Vec::new(), serials: Serials(0), level }
+    }
+
+    /// Between trials, when nothing is on its way.
+    pub fn reset(&mut self, seed: u64) {
+        self.serials = Serials(seed);
+        self.free.clear();
+        self.free.extend(0..self.envelopes.len());
+    }
+
+    #[inline]
+    fn fill(&mut self, content: Content) -> usize {
+        let index = self.free.pop().unwrap_or_else(|| {
+            self.envelopes.push(Envelope::default());
+            self.envelopes.len() - 1
+        });
+        let envelope = &mut self.envelopes[index];
+        // Copies of votes take no lot, so that all else has the same lots under both kinds of delivery.
+        if !matches!(content, Content::Vote { .. }) {
+            envelope.serial = self.serials.next();
+        }
+        envelope.content = Some(content);
+        index
+    }
+
+    /// Sends one copy, which arrives at this time.
+    #[inline]
+    pub fn send(&mut self, content: Content, to: usize, arrival_ms: f64, queue: &mut Queue) {
+        let index = self.fill(content);
+        let envelope = &mut self.envelopes[index];
+        envelope.wave.end();
+        queue.push(Event::at_node(arrival_ms, to, envelope.serial, Source::Envelope, index));
+    }
+
+    /// Sends a copy to each of the first `count` places whose time of arrival is finite.
+    pub fn broadcast(&mut self, content: Content, arrivals_ms: &[f64], count: usize, queue: &mut Queue) {
+        let index = self.fill(content);
+        let envelope = &mut self.envelopes[index];
+        envelope.wave.times_ms.clear();
+        envelope.wave.times_ms.extend_from_slice(arrivals_ms);
+        envelope.wave.sort(count, self.level);
+        match envelope.next_event(index) {
+            Event::NEVER => self.free.push(index),
+            event => queue.push(event),
+        }
+    }
+
+    /// Takes the queue's first event, which is an envelope's.
+    #[inline]
+    pub fn deliver(&mut self, queue: &mut Queue) -> Option<Arrival> {
+        let event = queue.first();
+        let envelope = &mut self.envelopes[event.index()];
+        let node = envelope.wave.head().map_or(event.node(), |(node, _)| node);
+        envelope.wave.advance();
+        let next = envelope.next_event(event.index());
+        queue.replace_first(next);
+        let content = if next == Event::NEVER {
+            self.free.push(event.index());
+            envelope.content.take()
+        } else {
+            envelope.content.clone()
+        };
+        Some(Arrival { node, content: content? })
+    }
+}

@@ -1,0 +1,9 @@
+//! Votes, and the times at which they add up to quorums.
+
+mod forecast;
+mod select;
+mod tallies;
+mod tally;
+
+pub use tallies::{Delivery, Tallies};
+pub use tally::{Topic, Vote};

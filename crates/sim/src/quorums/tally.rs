@@ -1,0 +1,207 @@
+//! The votes on one topic, and when each reaches each recipient.
+
+use crate::events::padded;
+use crate::message::{Certificate, Count, Kind, Message};
+
+/// Stands in `needed` for a recipient that has been told of its quorum.
+pub const TOLD: i64 = i64::MAX;
+const NO_ROW: u16 = u16::MAX;
+
+/// Votes with the same topic add up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Topic {
+    /// The id of a block, a candidate, or 0.
+    pub subject: u64,
+    pub kind: Kind,
+    /// The height or, where views are numbered through the whole chain, the view.
+    pub position: u32,
+    pub view: u32,
+    /// From 1 in an election, and 0 in a protocol's own votes.
+    pub ballot: u32,
+    /// Nothing if the votes go to all.
+    pub recipient: Option<u16>,
+}
+
+/// A vote as it is sent.
+#[derive(Clone, Copy)]
+pub struct Vote<'a> {
+    pub topic: Topic,
+    pub count: Count,
+    pub message: &'a Message,
+    pub voter: usize,
+    pub weight: u64,
+    /// By node, in whole vectors. It is one time if the topic has one recipient.
+    pub arrivals_ms: &'a [f64],
+    pub now_ms: f64,
+}
+
+/// A table with a row for each voter and a *lane* for each recipient.
+pub struct Tally {
+    pub topic: Topic,
+    /// What a recipient is told.
+    pub message: Message,
+    pub serial: u64,
+    pub lanes: usize,
+    /// The length of a row.
+    pub stride: usize,
+    pub arrivals_ms: Vec<f64>,
+    /// By row.
+    pub voters: Vec<usize>,
+    pub weights: Vec<i64>,
+    pub lightest: i64,
+    /// The weight that makes a quorum, and that of all votes so far.
+    pub quorum: i64,
+    pub sent: i64,
+    /// By lane: the quorum, or [`TOLD`].
+    pub needed: Vec<i64>,
+    /// The recipients that have been told.
+    pub told: usize,
+    /// By node.
+    rows: Vec<u16>,
+    certificates: Vec<(usize, Certificate)>,
+}
+
+impl Tally {
+    pub fn new(vote: &Vote, nodes: usize) -> Self {
+        Self {
+            topic: vote.topic,
+            message: vote.message.clone(),
+            serial: 0,
+            lanes: 0,
+            stride: 0,
+            arrivals_ms: Vec::new(),
+            voters: Vec::new(),
+            weights: Vec::new(),
+            lightest: 0,
+            quorum: 0,
+            sent: 0,
+            needed: Vec::new(),
+            told: 0,
+            rows: vec![NO_ROW; nodes],
+            certificates: Vec::new(),
+        }
+    }
+
+    /// Empties it for this vote's topic, in the memory that it has.
+    pub fn reset(&mut self, vote: &Vote, serial: u64) {
+        let Vote { topic, count, message, .. } = *vote;
+        self.topic = topic;
+        self.message = Message::new(topic.kind, message.height, message.view);
+        if topic.subject != 0 {
+            self.message.block = message.block.clone();
+        }
+        self.serial = serial;
+        self.lanes = if topic.recipient.is_some() { 1 } else { self.rows.len() };
+        self.stride = if topic.recipient.is_some() { 1 } else { padded(self.lanes) };
+        self.arrivals_ms.clear();
+        self.voters.clear();
+        self.weights.clear();
+        self.lightest = i64::MAX;
+        self.quorum = count.needed.max(1) as i64;
+        self.sent = 0;
+        self.needed.clear();
+        self.needed.resize(self.stride, self.quorum);
+        self.told = 0;
+        self.rows.fill(NO_ROW);
+        self.certificates.clear();
+    }
+
+    #[inline]
+    pub fn node_of(&self, lane: usize) -> usize {
+        self.topic.recipient.map_or(lane, usize::from)
+    }
+
+    #[inline]
+    pub fn lane_of(&self, node: usize) -> Option<usize> {
+        match self.topic.recipient {
+            Some(recipient) => (usize::from(recipient) == node).then_some(0),
+            None => Some(node),
+        }
+    }
+
+    #[inline]
+    pub fn row_of(&self, voter: usize) -> Option<usize> {
+        Some(self.rows[voter]).filter(|row| *row != NO_ROW).map(usize::from)
+    }
+
+    #[inline]
+    pub fn row(&self, row: usize) -> &[f64] {
+        &self.arrivals_ms[row * self.stride..][..self.stride]
+    }
+
+    /// Adds a row for a node that had not voted.
+    #[inline]
+    pub fn push(&mut self, vote: &Vote) {
+        let row = self.voters.len();
+        let weight = vote.weight as i64;
+        self.rows[vote.voter] = row as u16;
+        self.voters.push(vote.voter);
+        self.weights.push(weight);
+        self.lightest = self.lightest.min(weight);
+        self.sent += weight;
+        match *vote.arrivals_ms {
+            [arrival_ms] => self.arrivals_ms.push(arrival_ms),
+            _ => self.arrivals_ms.extend_from_slice(vote.arrivals_ms),
+        }
+        if !vote.count.includes_own
+            && let Some(lane) = self.lane_of(vote.voter)
+        {
+            self.arrivals_ms[row * self.stride + lane] = f64::INFINITY;
+        }
+        if let Some(certificate) = &vote.message.certificate {
+            self.certificates.push((row, certificate.clone()));
+        }
+    }
+
+    /// Takes a vote that was sent again. Returns its copies that arrive sooner than the first ones, if any does.
+    pub fn repeat(&mut self, row: usize, vote: &Vote) -> Option<Vec<f64>> {
+        let mut sooner_ms = Vec::new();
+        for (lane, &arrival_ms) in vote.arrivals_ms.iter().enumerate() {
+            let counts = vote.count.includes_own || self.node_of(lane) != vote.voter;
+            let held_ms = &mut self.arrivals_ms[row * self.stride + lane];
+            if counts && arrival_ms < *held_ms {
+                *held_ms = arrival_ms;
+                sooner_ms.resize(self.stride, f64::INFINITY);
+                sooner_ms[lane] = arrival_ms;
+            }
+        }
+        Some(sooner_ms).filter(|sooner_ms| !sooner_ms.is_empty())
+    }
+
+    /// The recipient forgets the votes that reached it before now.
+    pub fn forget(&mut self, lane: usize, now_ms: f64) {
+        self.needed[lane] = self.quorum;
+        for arrival_ms in self.arrivals_ms.iter_mut().skip(lane).step_by(self.stride) {
+            if *arrival_ms < now_ms {
+                *arrival_ms = f64::INFINITY;
+            }
+        }
+    }
+
+    /// The nodes whose votes have reached this recipient.
+    pub fn heard(&self, lane: usize, now_ms: f64) -> impl Iterator<Item = usize> + '_ {
+        let column = self.arrivals_ms.iter().skip(lane).step_by(self.stride);
+        self.voters.iter().zip(column).filter(move |(_, ms)| **ms <= now_ms).map(|(voter, _)| *voter)
+    }
+
+    /// The nodes whose votes made this node's quorum. Its own is one, though a count may have left that out.
+    pub fn signers(&self, node: usize, now_ms: f64) -> impl Iterator<Item = usize> + '_ {
+        let others = self.heard(self.lane_of(node).unwrap_or(0), now_ms).filter(move |voter| *voter != node);
+        others.chain([node])
+    }
+
+    /// Marks the recipient as told, and gives what it is told.
+    #[inline]
+    pub fn tell(&mut self, lane: usize, now_ms: f64) -> Message {
+        self.needed[lane] = TOLD;
+        self.told += 1;
+        let mut latest: Option<&Certificate> = None;
+        for (row, certificate) in &self.certificates {
+            let is_later = latest.is_none_or(|latest| certificate.view > latest.view);
+            if is_later && self.arrivals_ms[row * self.stride + lane] <= now_ms {
+                latest = Some(certificate);
+            }
+        }
+        self.message.clone().with_certificate(latest.cloned())
+    }
+}
