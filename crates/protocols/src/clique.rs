@@ -21,9 +21,9 @@ pub struct Signer {
     head: Option<Block>,
     /// The height of its own latest block in that chain, if that is recent.
     signed: Option<u32>,
-    /// When the next block is due, and since when the head has stood.
+    /// When the next block is due, and when it first was.
     due_ms: f64,
-    adopted_ms: f64,
+    stands_since_ms: f64,
     checks: Checks,
 }
 
@@ -37,6 +37,11 @@ fn turns_since(signer: usize, height: u32, nodes: usize) -> u32 {
 #[inline]
 fn may_sign(height: u32, signed: Option<u32>, nodes: usize) -> bool {
     signed.is_none_or(|signed| (height - signed) as usize > nodes / 2)
+}
+
+/// How long a chain stands still before it is announced again, if every signer would have sealed within this time.
+fn patience_ms(longest_ms: f64) -> f64 {
+    retry_after_ms(0.0).max(2.0 * longest_ms)
 }
 
 impl Signer {
@@ -115,9 +120,12 @@ impl Signer {
         if let Some(head) = &self.head {
             node.broadcast(Message::about(BLOCK, head, head.view()).uncounted());
         }
-        let longest_ms = self.wait_to_seal(node);
-        let retry_ms = retry_after_ms(node.now_ms() - self.adopted_ms);
-        node.set_timer(ANNOUNCE_TIMER, self.due_ms + retry_ms.max(2.0 * longest_ms));
+        let patience_ms = patience_ms(self.wait_to_seal(node));
+        let waited_ms = node.now_ms() - self.stands_since_ms;
+        // It gives up when a timer that doubled with each of `max_views` views would.
+        if waited_ms < patience_ms * (2f64.powi(node.settings().consensus.max_views as i32) - 1.0) {
+            node.set_timer(ANNOUNCE_TIMER, self.due_ms + patience_ms.max(retry_after_ms(waited_ms)));
+        }
     }
 }
 
@@ -130,10 +138,10 @@ impl Replica for Signer {
 
     #[inline]
     fn start(&mut self, node: &mut Node) {
-        self.adopted_ms = node.now_ms();
         let longest_ms = self.wait_to_seal(node);
+        self.stands_since_ms = self.due_ms;
         if node.settings().may_miss_messages {
-            node.set_timer(ANNOUNCE_TIMER, self.due_ms + retry_after_ms(0.0).max(2.0 * longest_ms));
+            node.set_timer(ANNOUNCE_TIMER, self.due_ms + patience_ms(longest_ms));
         }
     }
 

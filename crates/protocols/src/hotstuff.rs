@@ -24,6 +24,8 @@ struct Progress {
     /// By phase: the id of the block that was certified, and whether it has voted.
     certified: [Option<u64>; LAST_PHASE],
     voted: [bool; LAST_PHASE + 1],
+    /// Whether it leads as an equivocator, and so goes on counting votes for the other twin.
+    has_twins: bool,
 }
 
 #[derive(Default)]
@@ -189,6 +191,7 @@ impl Instance for Hotstuff {
             return;
         }
         if let Some(phase) = VOTES.iter().position(|kind| *kind == quorum.kind) {
+            self.progress.has_twins |= quorum.block.as_ref().is_some_and(Block::has_twin);
             return round.node.broadcast(Message { kind: CERTIFIED[phase], ..quorum.clone() });
         }
         let view_of = |certificate: &Option<Certificate>| certificate.as_ref().map(|certificate| certificate.view);
@@ -222,6 +225,6 @@ impl Instance for Hotstuff {
 
     #[inline]
     fn is_spent(&self) -> bool {
-        self.progress.voted == [true; LAST_PHASE + 1]
+        self.progress.voted == [true; LAST_PHASE + 1] && !self.progress.has_twins
     }
 }
