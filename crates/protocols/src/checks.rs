@@ -22,9 +22,14 @@ impl Checks {
         if processing_ms == 0.0 || from == node.id() {
             return true;
         }
-        self.0.push_back(Check { from, message: message.clone(), ends_ms: node.now_ms() + processing_ms });
-        node.set_timer(timer, self.0[0].ends_ms);
+        self.begin(Check { from, message: message.clone(), ends_ms: node.now_ms() + processing_ms }, timer, node);
         false
+    }
+
+    #[inline(never)]
+    fn begin(&mut self, check: Check, timer: usize, node: &mut Node) {
+        self.0.push_back(check);
+        node.set_timer(timer, self.0[0].ends_ms);
     }
 
     /// The timer has run out, so the oldest is done.

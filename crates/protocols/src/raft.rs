@@ -49,8 +49,10 @@ impl Server {
         if is_eligible && *self.voted_for.get_or_insert(candidate) == candidate {
             self.wait(node);
             node.vote_to(candidate, &Message::new(GRANT, node.round(), self.term));
-        } else {
+        } else if self.term > request.view {
             node.send(candidate, Message::new(REFUSAL, node.round(), self.term));
+        } else {
+            node.send_unheeded(candidate, &Message::new(REFUSAL, node.round(), self.term));
         }
     }
 }

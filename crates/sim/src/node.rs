@@ -80,6 +80,12 @@ impl Node<'_, '_> {
         self.world.send(self.id, to, message);
     }
 
+    /// Sends a message that would change nothing at its recipient. It is counted and traced, but is no event.
+    #[inline]
+    pub fn send_unheeded(&mut self, to: usize, message: &Message) {
+        self.world.send_unheeded(self.id, to, message);
+    }
+
     /// Sends a message to every node, itself included.
     #[inline]
     pub fn broadcast(&mut self, message: Message) {

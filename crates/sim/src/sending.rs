@@ -64,7 +64,7 @@ impl World<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_sent(&mut self, from: usize, message: &Message, copies: usize) {
         if message.is_counted && self.transport.can_send(from, self.now_ms) {
             self.monitor.count_messages(message.height, copies as u64);
@@ -72,7 +72,7 @@ impl World<'_, '_> {
     }
 
     /// When one message arrives.
-    #[inline]
+    #[inline(always)]
     fn draw_arrival(&mut self, from: usize, to: usize, message: &Message) -> f64 {
         self.count_sent(from, message, 1);
         self.transport.arrival_ms(from, to, self.now_ms)
@@ -132,6 +132,14 @@ impl World<'_, '_> {
         }
         let arrival_ms = self.draw_arrival(from, to, &message);
         self.send_at(from, to, message, arrival_ms);
+    }
+
+    #[inline]
+    pub(crate) fn send_unheeded(&mut self, from: usize, to: usize, message: &Message) {
+        if to != from {
+            let arrival_ms = self.draw_arrival(from, to, message);
+            self.trace_copy(from, to, message, arrival_ms);
+        }
     }
 
     #[inline]
@@ -208,7 +216,7 @@ impl World<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_at(&mut self, voter: usize, to: usize, message: &Message, arrival_ms: f64) {
         let vote = Vote {
             topic: Topic { recipient: Some(to as u16), ..self.topic_of(message, message.kind) },

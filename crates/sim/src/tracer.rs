@@ -17,6 +17,7 @@ pub struct Tracer {
 }
 
 impl Tracer {
+    #[cold]
     pub fn add(&mut self, message: &Message, [sender, recipient]: [usize; 2], sent_ms: f64, arrival_ms: f64) {
         let copy = Transmission {
             kind: message.kind.to_string(),

@@ -135,7 +135,7 @@ impl<R: Replica> Simulator<'_, '_, R> {
     fn deliver_envelope(&mut self, time_ms: f64) {
         let world = &mut self.node.world;
         let Some(arrival) = world.post.deliver(&mut world.queue) else { return };
-        match &arrival.content {
+        match &*arrival.content {
             Content::Message { from, message } => {
                 world.now_ms = time_ms;
                 self.act(arrival.node, |replica, node| replica.on_message(*from, message, node));
@@ -150,6 +150,7 @@ impl<R: Replica> Simulator<'_, '_, R> {
                 world.tallies.count_copy(*tally, *row, arrival.node, time_ms, &mut world.queue)
             }
         }
+        self.node.world.post.hand_back(arrival);
     }
 
     #[inline]

@@ -7,7 +7,6 @@ use super::wave::Wave;
 use crate::message::Message;
 
 /// What an envelope holds.
-#[derive(Clone)]
 pub enum Content {
     /// A message for a replica.
     Message { from: usize, message: Message },
@@ -19,8 +18,11 @@ pub enum Content {
 
 #[derive(Default)]
 struct Envelope {
-    content: Option<Content>,
-    serial: u64,
+    /// It is lent out while a copy is delivered.
+    content: Option<Box<Content>>,
+    /// Copies of votes are the simulator's own events, and take no lot. So all else has the same lots under both kinds
+    /// of delivery.
+    serial: Option<u64>,
     /// The copies of a broadcast. It is over from the start for a single copy.
     wave: Wave,
 }
@@ -28,18 +30,20 @@ struct Envelope {
 impl Envelope {
     #[inline]
     fn next_event(&self, index: usize) -> Event {
-        match (self.wave.head(), &self.content) {
+        match (self.wave.head(), self.serial) {
             (None, _) => Event::NEVER,
-            (Some((_, time_ms)), Some(Content::Vote { .. })) => Event::internal(time_ms, Source::Envelope, index),
-            (Some((node, time_ms)), _) => Event::at_node(time_ms, node, self.serial, Source::Envelope, index),
+            (Some((_, time_ms)), None) => Event::internal(time_ms, Source::Envelope, index),
+            (Some((node, time_ms)), Some(serial)) => Event::at_node(time_ms, node, serial, Source::Envelope, index),
         }
     }
 }
 
-/// One copy, as it arrives.
+/// One copy, as it arrives. It must be handed back.
 pub struct Arrival {
     pub node: usize,
-    pub content: Content,
+    pub content: Box<Content>,
+    index: usize,
+    is_last: bool,
 }
 
 /// Envelopes are used again, so that a message needs no allocation.
@@ -69,11 +73,11 @@ impl Post {
             self.envelopes.len() - 1
         });
         let envelope = &mut self.envelopes[index];
-        // Copies of votes take no lot, so that all else has the same lots under both kinds of delivery.
-        if !matches!(content, Content::Vote { .. }) {
-            envelope.serial = self.serials.next();
+        envelope.serial = (!matches!(content, Content::Vote { .. })).then(|| self.serials.next());
+        match &mut envelope.content {
+            Some(held) => **held = content,
+            None => envelope.content = Some(Box::new(content)),
         }
-        envelope.content = Some(content);
         index
     }
 
@@ -83,7 +87,7 @@ impl Post {
         let index = self.fill(content);
         let envelope = &mut self.envelopes[index];
         envelope.wave.end();
-        queue.push(Event::at_node(arrival_ms, to, envelope.serial, Source::Envelope, index));
+        queue.push(Event::at_node(arrival_ms, to, envelope.serial.unwrap_or(0), Source::Envelope, index));
     }
 
     /// Sends a copy to each of the first `count` places whose time of arrival is finite.
@@ -100,7 +104,7 @@ impl Post {
     }
 
     /// Takes the queue's first event, which is an envelope's.
-    #[inline]
+    #[inline(always)]
     pub fn deliver(&mut self, queue: &mut Queue) -> Option<Arrival> {
         let event = queue.first();
         let envelope = &mut self.envelopes[event.index()];
@@ -108,12 +112,14 @@ impl Post {
         envelope.wave.advance();
         let next = envelope.next_event(event.index());
         queue.replace_first(next);
-        let content = if next == Event::NEVER {
-            self.free.push(event.index());
-            envelope.content.take()
-        } else {
-            envelope.content.clone()
-        };
-        Some(Arrival { node, content: content? })
+        Some(Arrival { node, content: envelope.content.take()?, index: event.index(), is_last: next == Event::NEVER })
+    }
+
+    #[inline]
+    pub fn hand_back(&mut self, arrival: Arrival) {
+        self.envelopes[arrival.index].content = Some(arrival.content);
+        if arrival.is_last {
+            self.free.push(arrival.index);
+        }
     }
 }

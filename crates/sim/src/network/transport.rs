@@ -152,7 +152,7 @@ impl Transport {
         self.means_ms[self.row_starts[from] + to]
     }
 
-    #[inline]
+    #[inline(always)]
     fn attempt(&mut self, from: usize, to: usize, sent_ms: f64) -> f64 {
         let arrival_ms = self.mean_ms(from, to) * self.delays.one() + sent_ms + self.barriers[to];
         if self.partitions.is_active(sent_ms) && sent_ms < self.partitions.cut_until_ms(from, to) {

@@ -108,6 +108,13 @@ impl Forecast {
         })
     }
 
+    /// Whether the copies of a vote that was sent again come in time to matter.
+    pub fn is_upset_by(&self, tally: &Tally, arrivals_ms: &[f64]) -> bool {
+        let Some(horizon_ms) = self.horizon_ms else { return false };
+        let matters = |lane: usize| arrivals_ms[lane] <= horizon_ms && arrivals_ms[lane] < self.quorums.times_ms[lane];
+        (0..tally.lanes).any(|lane| tally.needed[lane] != TOLD && matters(lane))
+    }
+
     /// Makes it anew, after the tally has changed.
     pub fn revise(&mut self, tally: &Tally, now_ms: f64, context: &mut Context) {
         if tally.sent < tally.quorum {

@@ -95,7 +95,7 @@ impl Tallies {
         self.open.iter().rev().find(|(open, _)| open == topic).map(|(_, index)| *index)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, vote: &Vote, queue: &mut Queue, post: &mut Post) {
         if vote.topic.position < self.floor {
             return;
@@ -112,7 +112,7 @@ impl Tallies {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_to(&mut self, index: usize, vote: &Vote, queue: &mut Queue, post: &mut Post) {
         let slot = &mut self.slots[index];
         if let Some(row) = slot.tally.row_of(vote.voter) {
@@ -129,22 +129,25 @@ impl Tallies {
         }
     }
 
+    #[inline(never)]
     fn repeat(&mut self, index: usize, row: usize, vote: &Vote, queue: &mut Queue, post: &mut Post) {
         let slot = &mut self.slots[index];
         let Some(sooner_ms) = slot.tally.repeat(row, vote) else { return };
         if self.delivery == Delivery::Literal {
             slot.post_copies(index, row, &sooner_ms, queue, post);
-        } else {
+        } else if slot.forecast.is_upset_by(&slot.tally, &sooner_ms) {
             slot.forecast.revise(&slot.tally, vote.now_ms, &mut self.context);
             slot.requeue(index, queue);
         }
     }
 
+    #[inline(never)]
     fn add_to_mixed(&mut self, kind: Kind, vote: &Vote, queue: &mut Queue, post: &mut Post) {
         let topic = Topic { kind, subject: 0, ..vote.topic };
         self.add(&Vote { topic, count: Count { mixed_kind: None, ..vote.count }, ..*vote }, queue, post);
     }
 
+    #[inline(never)]
     fn open_for(&mut self, vote: &Vote, queue: &mut Queue, post: &mut Post) -> usize {
         while self.votes > LEAST_VOTES.max(VOTES_PER_NODE * self.nodes) {
             let (_, oldest) = self.open.remove(0);
@@ -228,7 +231,7 @@ impl Tallies {
     }
 
     /// Takes the queue's first event, which is a tally's.
-    #[inline]
+    #[inline(always)]
     pub fn take_event(&mut self, queue: &mut Queue) -> Option<Quorum> {
         let event = queue.first();
         let index = event.index();

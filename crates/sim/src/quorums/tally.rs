@@ -130,7 +130,7 @@ impl Tally {
     }
 
     /// Adds a row for a node that had not voted.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, vote: &Vote) {
         let row = self.voters.len();
         let weight = vote.weight as i64;
@@ -155,11 +155,11 @@ impl Tally {
 
     /// Takes a vote that was sent again. Returns its copies that arrive sooner than the first ones, if any does.
     pub fn repeat(&mut self, row: usize, vote: &Vote) -> Option<Vec<f64>> {
+        let own_lane = self.lane_of(vote.voter).filter(|_| !vote.count.includes_own);
+        let row = &mut self.arrivals_ms[row * self.stride..][..self.stride];
         let mut sooner_ms = Vec::new();
-        for (lane, &arrival_ms) in vote.arrivals_ms.iter().enumerate() {
-            let counts = vote.count.includes_own || self.node_of(lane) != vote.voter;
-            let held_ms = &mut self.arrivals_ms[row * self.stride + lane];
-            if counts && arrival_ms < *held_ms {
+        for (lane, (held_ms, &arrival_ms)) in row.iter_mut().zip(vote.arrivals_ms).enumerate() {
+            if arrival_ms < *held_ms && own_lane != Some(lane) {
                 *held_ms = arrival_ms;
                 sooner_ms.resize(self.stride, f64::INFINITY);
                 sooner_ms[lane] = arrival_ms;
@@ -191,7 +191,7 @@ impl Tally {
     }
 
     /// Marks the recipient as told, and gives what it is told.
-    #[inline]
+    #[inline(always)]
     pub fn tell(&mut self, lane: usize, now_ms: f64) -> Message {
         self.needed[lane] = TOLD;
         self.told += 1;
