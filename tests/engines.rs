@@ -12,6 +12,7 @@ use crate::support::*;
 pub fn write_inputs(desk: &Desk) {
     desk.write("stakes.csv", "name,stake,mean_ms\na,9,40\nb,1,45\nc,3,50\nd,3,50\ne,5,80\nf,2,50\ng,4,55\n");
     desk.write("delays.txt", "0\n10\n20\n20\n35.5\n60\n140\n");
+    desk.write("faults.csv", "at_ms,event,nodes\n200,crash,leader\n700,isolate,0\n1500,restart,all\n2500,heal,\n");
     desk.write("regions.csv", ",x,y,z\nx,2,80,150\ny,90,4,60\nz,140,70,1\n");
 }
 

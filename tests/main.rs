@@ -1,6 +1,9 @@
 //! The program as users run it. One binary holds every test, so that it is linked once.
 
 mod audit;
+mod clients;
+mod delivery;
+mod elections_by_messages;
 mod engines;
 mod exact_values;
 mod folders;
@@ -14,6 +17,8 @@ mod protocol_engines;
 mod protocols;
 mod report;
 mod resume;
+mod safety;
+mod schedules;
 mod shards;
 mod slurm;
 mod studies;

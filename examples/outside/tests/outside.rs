@@ -49,3 +49,42 @@ fn a_run_of_the_rule_opens_in_the_stock_program() {
     let refusal = hustings::run(again, &options, &mut ()).unwrap_err().to_string();
     assert!(refusal.contains("`second-fastest` was added by another program"), "{refusal}");
 }
+
+/// The mean of a metric in a run of Simplex with these flags.
+fn simplex(flags: &str, metric: Metric) -> f64 {
+    let place = tempfile::tempdir().unwrap();
+    run(place.path(), &format!("run -q --protocol simplex --out run {flags}"));
+    Results::open(&place.path().join("run")).unwrap().rows[0].metric(metric).estimate.unwrap().mean
+}
+
+/// Chan and Pass give a block every two delays, which is final after three. A crashed leader costs its timer and one delay.
+#[test]
+fn simplex_takes_the_times_that_its_paper_gives() {
+    let steady = "--nodes 4 --link-distribution constant --link-mean-ms 10 --trials 2 --rounds 4";
+    assert_eq!(simplex(steady, Metric::CommitMs), 30.0);
+    assert_eq!(4.0 * simplex(steady, Metric::BlockMs), 3.0 * 20.0 + 30.0);
+    assert_eq!(4.0 * simplex(&format!("{steady} --crashed 1"), Metric::BlockMs), 3.0 * 20.0 + 30.0 + 1010.0);
+}
+
+#[test]
+fn simplex_is_safe_with_one_liar_in_four_and_not_with_two() {
+    let rough = "--nodes 4 --rounds 4 --link-distribution weibull --view-timeout-ms 150 --attack equivocate";
+    for more in ["--loss 0.1", "--selection min --mean-ms 10 --claim-wait-ms 20"] {
+        assert_eq!(simplex(&format!("{rough} {more} --byzantine 1 --trials 50000"), Metric::SafetyViolations), 0.0);
+    }
+    assert!(simplex(&format!("{rough} --byzantine 2 --trials 1000"), Metric::SafetyViolations) > 0.0);
+}
+
+#[test]
+fn simplex_gets_faults_traces_and_reports() {
+    let place = tempfile::tempdir().unwrap();
+    let folder = place.path();
+    std::fs::write(folder.join("faults.csv"), "at_ms,event,nodes\n500,crash,0+1\n9000,restart,0+1\n").unwrap();
+    run(folder, "run --protocol simplex --nodes 4 --loss 0.05 --schedule faults.csv --trials 50 --out run");
+    let trace = run(folder, "trace run --format csv");
+    assert!(["finalize", "notarised", "crash", "timer", "committed"].iter().all(|word| trace.contains(word)));
+    let results = Results::open(&folder.join("run")).unwrap();
+    assert_eq!(results.rows[0].metric(Metric::StallRate).estimate.unwrap().mean, 0.0);
+    assert!(results.rows[0].metric(Metric::RecoveryMs).estimate.unwrap().mean < 5000.0);
+    assert!(std::fs::read_to_string(hustings::write_report(&results).unwrap()).unwrap().contains("simplex"));
+}
