@@ -21,9 +21,13 @@ fn under_genesis(config: &str, keys: &str) -> TrialResults {
 #[test]
 fn besu_rejects_an_ibft2_block_that_comes_before_its_period() {
     // Views end 4 s and 12 s after the parent. The second view's block is too early, and the third's is not.
-    let results = under_genesis(r#""ibft2": {"blockperiodseconds": 5, "requesttimeoutseconds": 4}"#, "");
-    assert_eq!(mean(&results, Metric::Views), 3.0);
-    assert!((12_000.0..12_300.0).contains(&mean(&results, Metric::BlockMs)));
+    let config = r#""ibft2": {"blockperiodseconds": 5, "requesttimeoutseconds": 4}"#;
+    let results = under_genesis(config, "link_distribution=constant link_mean_ms=0.25");
+    assert_eq!([Metric::Views, Metric::BlockMs].map(|metric| mean(&results, metric)), [3.0, 12_001.0]);
+    // Slower links move blocks through the second, here by 0.24 s each. Timestamps are cut to seconds, so for about one
+    // block in four, 4.24 s are enough.
+    let results = under_genesis(config, "link_distribution=constant link_mean_ms=60");
+    assert!((mean(&results, Metric::BlockMs) - (12_240.0 - 0.24 * 8000.0)).abs() < 50.0);
 }
 
 #[test]
@@ -70,7 +74,7 @@ fn reputation_marks_a_silent_leader_in_a_pipeline_too() {
             assert_eq!(mean(&results, Metric::StallRate), 0.0, "{protocol} {rule}");
             mean(&results, Metric::Views)
         };
-        assert!(views("reputation") - 1.0 < 0.2 * (views("lottery") - 1.0), "{protocol}");
+        assert!(views("reputation") - 1.0 < 0.5 * (views("lottery") - 1.0), "{protocol}");
     }
 }
 

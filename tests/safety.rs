@@ -8,8 +8,8 @@ use crate::support::*;
 
 /// Timers are so short, and delays so scattered, that most schedules have a view change.
 const ROUGH: &str = "rounds=4 link_distribution=weibull max_views=40";
-/// Most of these elections split.
-const SPLITS: &str = "selection=min mean_ms=10 claim_wait_ms=20";
+/// Most schedules have one of these elections split.
+const SPLITS: &str = "selection=min mean_ms=10 claim_wait_ms=100";
 
 #[derive(Debug, Default)]
 struct Campaign {

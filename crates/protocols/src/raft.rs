@@ -3,7 +3,7 @@
 use hustings_sim::{Kind, Message, Node, Replica, Settings};
 
 const HEARTBEAT: Kind = Kind::new("heartbeat");
-/// Its number is the length of its sender's log: 1, or 0 for a node that is behind.
+/// Its number is the length of its sender's log.
 const REQUEST_VOTE: Kind = Kind::new("request-vote");
 const GRANT: Kind = Kind::new("grant");
 const REFUSAL: Kind = Kind::new("refusal");
@@ -18,13 +18,15 @@ pub struct Server {
     timeout_ms: f64,
     /// The timeout that made it a candidate.
     stood_after_ms: f64,
-}
-
-fn log_length(node: &Node) -> u32 {
-    u32::from(!node.is_behind())
+    /// A new leader adds an entry to its log.
+    has_won: bool,
 }
 
 impl Server {
+    fn log_length(&self, node: &Node) -> u32 {
+        u32::from(!node.is_behind()) + u32::from(self.has_won)
+    }
+
     /// As in etcd, a new term draws a new timeout, while a vote or a heartbeat only restarts the wait.
     #[inline]
     fn enter(&mut self, term: u32, node: &mut Node) {
@@ -45,12 +47,10 @@ impl Server {
 
     #[inline]
     fn answer(&mut self, candidate: usize, request: &Message, node: &mut Node) {
-        let is_eligible = request.view == self.term && request.number >= log_length(node);
-        if is_eligible && *self.voted_for.get_or_insert(candidate) == candidate {
+        let is_up_to_date = request.number >= self.log_length(node);
+        if is_up_to_date && *self.voted_for.get_or_insert(candidate) == candidate {
             self.wait(node);
             node.vote_to(candidate, &Message::new(GRANT, node.round(), self.term));
-        } else if self.term > request.view {
-            node.send(candidate, Message::new(REFUSAL, node.round(), self.term));
         } else {
             node.send_unheeded(candidate, &Message::new(REFUSAL, node.round(), self.term));
         }
@@ -90,7 +90,7 @@ impl Replica for Server {
             self.enter(message.view, node);
         }
         match message.kind {
-            REQUEST_VOTE => self.answer(from, message, node),
+            REQUEST_VOTE if message.view == self.term => self.answer(from, message, node),
             HEARTBEAT if self.term == 0 => self.wait(node),
             _ => {}
         }
@@ -98,6 +98,7 @@ impl Replica for Server {
 
     fn on_quorum(&mut self, grants: &Message, node: &mut Node) {
         if grants.view == self.term {
+            self.has_won = true;
             node.win_term(self.term, self.stood_after_ms);
         }
     }
@@ -108,6 +109,9 @@ impl Replica for Server {
         self.enter(self.term + 1, node);
         self.voted_for = Some(node.id());
         node.enter_view(node.round(), self.term, node.now_ms());
-        node.broadcast(Message { number: log_length(node), ..Message::new(REQUEST_VOTE, node.round(), self.term) });
+        node.broadcast(Message {
+            number: self.log_length(node),
+            ..Message::new(REQUEST_VOTE, node.round(), self.term)
+        });
     }
 }

@@ -87,7 +87,9 @@ impl<'a> Round<'_, 'a, '_> {
     pub fn enter_view(&mut self, view: u32) {
         self.node.stop_timer(PROPOSAL_TIMER);
         self.node.stop_timer(CHECK_TIMER);
-        self.node.enter_view(self.height.number, view, self.height.ready_ms);
+        if view < self.consensus().max_views {
+            self.node.enter_view(self.height.number, view, self.height.ready_ms);
+        }
     }
 
     /// Past `max_views` the timer never runs out, so the trial stalls.
