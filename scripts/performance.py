@@ -48,7 +48,7 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 
 def race(*flags: str) -> str:
     """Each row at its closest in three races, since the peers are faster in some processes than in others."""
-    groups = ["alike", "unlike", "odd", "protocol"]
+    groups = ["alike", "unlike", "odd", "protocol", "faults"]
     command = [sys.executable, str(ROOT / "benches/peers/race.py"), str(PROGRAM), *flags, *groups]
     races = [subprocess.check_output(command, text=True).splitlines() for _ in range(3)]
     rows = [min(attempts, key=closest_lead) for attempts in zip(*races)]

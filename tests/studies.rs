@@ -31,7 +31,14 @@ fn the_paper_has_its_150_scenarios_and_flags_narrow_it() {
 fn every_built_in_study_resolves_to_a_file_that_repeats_it() {
     for BuiltIn { name, text } in STUDIES {
         let study = resolve(text, &[]).unwrap();
-        assert_eq!((study.name.as_str(), ids(&study)), (*name, ids(&resolve(&study.toml(), &[]).unwrap())));
+        let folder = tempfile::tempdir().unwrap();
+        for input in &study.inputs {
+            let path = folder.path().join(hustings_study::input_path(input));
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, &input.bytes).unwrap();
+        }
+        let again = Draft::parse(&study.toml(), "study.toml", folder.path()).unwrap().resolve().unwrap();
+        assert_eq!((study.name.as_str(), ids(&study)), (*name, ids(&again)));
     }
 }
 
@@ -74,6 +81,8 @@ fn mistakes_are_named_with_their_place() {
         ("nodes = 4\nmean_mss = 3", "test.toml, line 2: unknown key `mean_mss`; did you mean `mean_ms`?"),
         ("pool = 3", "line 1: pool, or a value of it, applies to no scenario"),
         ("protocol = 'raft'\nselection = ['native', 'min']", "clique and raft have their own rule"),
+        ("[files]\nprotocol = 'qbft'", "line 2: a line of [files]"),
+        ("protocol = 'raft'\nnodes = 5\nbehind = 3", "give at most 2"),
         ("nodes = []", "the list is empty"),
         ("mean_ms = nan", "not a finite number"),
         ("\npool = 20%", "line 2"),
