@@ -165,7 +165,7 @@ fn protocols(criterion: &mut Criterion) {
             group.time_both_engines(&format!("protocol={} {size}", protocol.info.name));
         }
     }
-    for selection in ["lottery", "min", "plurality"] {
+    for selection in ["lottery", "min", "min election=instant", "plurality", "plurality election=instant"] {
         group.time_both_engines(&format!("protocol=qbft nodes=10 selection={selection}"));
     }
 }

@@ -154,3 +154,15 @@ fn carousel_stops_choosing_crashed_nodes() {
     // The last f leaders sit out.
     assert_eq!(mean(&simulated("selection=carousel", 50), Metric::RepeatRate), 0.0);
 }
+
+#[test]
+fn a_key_that_is_switched_off_is_a_level_like_any_other() {
+    let desk = Desk::new();
+    desk.write("faults.csv", "at_ms,event,nodes\n100,crash,1\n");
+    let flags = "--protocol qbft --rounds 20 --max-timeout-ms none,500 --schedule None,faults.csv --trials 20";
+    desk.ok(&format!("run {flags} --out run"));
+    let levels = desk.ok("show run --by schedule --pivot max_timeout_ms --metric block_ms");
+    assert_eq!(levels.matches("none").count(), 2, "{levels}");
+    assert!(desk.ok("compare run --by max_timeout_ms --where schedule=faults.csv --metric block_ms").contains("lower"));
+    assert_eq!(scenario("protocol=qbft max_timeout_ms=none schedule=none").id(), scenario("protocol=qbft").id());
+}

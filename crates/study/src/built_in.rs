@@ -18,8 +18,18 @@ macro_rules! studies {
 }
 
 /// In the order in which they are listed.
-pub const STUDIES: &[BuiltIn] =
-    studies!["paper", "scaling", "heterogeneous", "faults", "attacks", "rules", "qbft", "timeouts", "recovery", "protocols"];
+pub const STUDIES: &[BuiltIn] = studies![
+    "paper",
+    "scaling",
+    "heterogeneous",
+    "faults",
+    "attacks",
+    "rules",
+    "qbft",
+    "timeouts",
+    "recovery",
+    "protocols"
+];
 
 impl BuiltIn {
     /// The study of this name.

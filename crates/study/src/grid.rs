@@ -13,7 +13,7 @@ use crate::builder::Builder;
 use crate::catalog::Catalog;
 use crate::keyed::{KeyedScenario, Setting};
 use crate::keys::Key;
-use crate::kind::Kind;
+use crate::kind::{Kind, NONE};
 use crate::source::{Layer, check_size};
 use crate::value::Value;
 
@@ -168,7 +168,7 @@ impl<'a> Grid<'a> {
 }
 
 fn settle(key: Key, setting: Setting, builder: &mut Builder, walk: &mut Walk) {
-    if !setting.value.is_null() {
+    if !setting.value.is_null() && setting.value != NONE {
         (key.declaration().store)(builder, &key.kind().meaning(&setting.value, builder.nodes()));
     }
     walk.settings[key as usize] = setting;

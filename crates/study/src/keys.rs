@@ -19,6 +19,10 @@ const fn real(hold: fn(f64) -> bool, words: &'static str) -> Kind {
     Kind::Real(Bounds { hold, words })
 }
 
+const fn or_none(kind: Kind) -> Kind {
+    if let Kind::Real(bounds) = kind { Kind::RealOrNone(bounds) } else { kind }
+}
+
 const POSITIVE_MS: Kind = Kind::Real(limits::POSITIVE_MS);
 const TIME_MS: Kind = Kind::Real(limits::TIME_MS);
 const SIGMA_RATIO: Kind = Kind::Real(limits::SIGMA_RATIO);
@@ -102,10 +106,12 @@ keys! {
         .default_from(|so_far| so_far.genesis()?.view_timeout_ms.filter(|_| so_far.has_views()).map(Value::Real))
         .only_with_blocks();
     /// The longest that a view's timeout gets, in ms
-    MaxTimeoutMs: key("max_timeout_ms", Consensus, POSITIVE_MS, |to, value| to.consensus().max_timeout_ms = Some(value.real()))
+    MaxTimeoutMs: key("max_timeout_ms", Consensus, or_none(POSITIVE_MS), |to, value| to.consensus().max_timeout_ms = Some(value.real()))
+        .default("none")
         .only_with_views();
     /// A node's first timeout is this many times its running mean of the views that succeeded
-    AdaptiveTimeout: key("adaptive_timeout", Consensus, FACTOR, |to, value| to.consensus().adaptive_timeout = Some(value.real()))
+    AdaptiveTimeout: key("adaptive_timeout", Consensus, or_none(FACTOR), |to, value| to.consensus().adaptive_timeout = Some(value.real()))
+        .default("none")
         .only_with_views();
     /// Least time between blocks in ms; under tendermint, timeout_commit
     BlockPeriodMs: key("block_period_ms", Consensus, TIME_MS, |to, value| to.consensus().block_period_ms = value.real())
@@ -251,6 +257,7 @@ keys! {
         .only_under_a_protocol();
     /// A CSV file of faults at set times (at_ms, event, nodes); an event is crash, restart, isolate or heal
     Schedule: key("schedule", Faults, Kind::File(FileKind::Schedule), Builder::take_schedule)
+        .default("none")
         .only_under_a_protocol();
 
     /// Round-trip times between regions, in ms; halved
@@ -293,7 +300,8 @@ keys! {
         .default("0")
         .only_under_a_protocol();
     /// A lost message is sent again after this many ms, as TCP would
-    ResendMs: key("resend_ms", Links, SPELL_MS, |to, value| to.consensus().disruptions.resend_ms = Some(value.real()))
+    ResendMs: key("resend_ms", Links, or_none(SPELL_MS), |to, value| to.consensus().disruptions.resend_ms = Some(value.real()))
+        .default("none")
         .only_if(Builder::loses_messages, "it needs a protocol, and loss, an outage, a partition or a schedule");
     /// How long a node waits for rival claims, in ms; by default long enough for under 1% of views to split
     ClaimWaitMs: key("claim_wait_ms", Election, TIME_MS, |to, value| {

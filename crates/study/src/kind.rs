@@ -19,6 +19,8 @@ pub enum Kind {
     Count(u64, u64),
     /// A number within bounds.
     Real(Bounds),
+    /// The same, or `none`.
+    RealOrNone(Bounds),
     /// An exact fraction above one half.
     Majority,
     /// At least this many nodes, or a share of them.
@@ -35,7 +37,15 @@ pub enum Kind {
     File(FileKind),
 }
 
+/// The value of a key that is switched off. Unlike null, it is a level of its own.
+pub const NONE: Value = Value::Choice(0, "none");
+
 impl Kind {
+    /// Whether the text switches the key off.
+    pub(crate) fn is_none(self, text: &str) -> bool {
+        matches!(self, Self::RealOrNone(_) | Self::File(FileKind::Schedule)) && text.trim().eq_ignore_ascii_case("none")
+    }
+
     /// Reads one value, or a range of them. A rule, a protocol or a file stays text until the study is resolved.
     pub fn parse(self, text: &str) -> Result<Vec<Value>, Invalid> {
         require!(!text.trim().is_empty(), "a value is empty; give one, or leave the key out");
@@ -43,10 +53,11 @@ impl Kind {
             |read: &dyn Fn(&Exact) -> Result<Value, Invalid>| range::numbers(text)?.iter().map(read).collect();
         let trimmed = text.trim();
         match self {
+            _ if self.is_none(text) => Ok(vec![NONE]),
             Self::Text | Self::File(_) | Self::Rule | Self::Protocol => Ok(vec![Value::Text(text.into())]),
             Self::Choice(names) => Ok(vec![choice(names, text)?]),
             Self::Count(least, most) => each_number(&|number| count(number, least, most, trimmed)),
-            Self::Real(bounds) => {
+            Self::Real(bounds) | Self::RealOrNone(bounds) => {
                 each_number(&|number| bounds.check(number.to_f64().unwrap_or(f64::NAN), trimmed).map(Value::Real))
             }
             Self::Majority => each_number(&|number| majority(number, trimmed)),

@@ -61,7 +61,7 @@ fn read_values(key: Key, texts: &[&str], folder: &Path) -> Result<Vec<Value>, In
     require!(!texts.is_empty(), "the list is empty; give at least one value, or leave the key out");
     let mut values = Vec::new();
     for text in texts {
-        if matches!(key.kind(), Kind::File(_)) && !text.is_empty() {
+        if matches!(key.kind(), Kind::File(_)) && !text.is_empty() && !key.kind().is_none(text) {
             values.extend(key.kind().parse(&folder.join(text).to_string_lossy())?);
         } else {
             values.extend(key.kind().parse(text)?);
