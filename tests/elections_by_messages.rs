@@ -104,3 +104,13 @@ fn votes_do_not_cross_a_partition() {
         }
     }
 }
+
+#[test]
+fn both_pipelines_elect_while_they_vote() {
+    // An election takes the lowest timeout, a hop and the wait. A view takes two hops, which is less.
+    for protocol in ["chained-hotstuff", "jolteon"] {
+        let keys = "selection=min distribution=constant link_distribution=constant claim_wait_ms=200 rounds=1000";
+        let block_ms = mean(&simulated(&format!("protocol={protocol} {keys}"), 2), Metric::BlockMs);
+        assert!((250.0..252.0).contains(&block_ms), "{protocol}: {block_ms}");
+    }
+}

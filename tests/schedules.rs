@@ -26,8 +26,8 @@ fn qbft_comes_back_when_the_restarted_nodes_timers_have_doubled_their_way_to_the
         estimate(&results, Metric::RecoveryMs).map(|estimate| estimate.mean)
     };
     let outage = "0,crash,2+3 100000,restart,2+3";
-    // The others are in view 7 from 127 s to 255 s. The restarted reach it at 227 s, but its leader, node 3, has then
-    // heard all four, and proposes at once. The block takes three hops, after one for node 2's round change.
+    // The others are in view 7 from 127 s to 255 s. The restarted reach it at 227 s. Its leader, node 3, then has a
+    // quorum of round changes with its own, and its block takes three hops.
     assert_eq!(recovery_ms(outage, ""), Some(127_000.0 + 30.0));
     // All start again in view 0.
     assert_eq!(recovery_ms("0,crash,2+3 100000,restart,all", ""), Some(30.0));
@@ -165,4 +165,39 @@ fn a_key_that_is_switched_off_is_a_level_like_any_other() {
     assert_eq!(levels.matches("none").count(), 2, "{levels}");
     assert!(desk.ok("compare run --by max_timeout_ms --where schedule=faults.csv --metric block_ms").contains("lower"));
     assert_eq!(scenario("protocol=qbft max_timeout_ms=none schedule=none").id(), scenario("protocol=qbft").id());
+}
+
+#[test]
+fn a_block_from_before_the_outage_is_no_recovery() {
+    // The crash often falls between the first commit of a block and a quorum's.
+    let results = scheduled("5000,crash,2+3 65000,restart,2+3", "protocol=qbft nodes=4", 300);
+    assert!(estimate(&results, Metric::RecoveryMs).unwrap().min > 30_000.0);
+}
+
+#[test]
+fn a_proposer_that_was_down_does_not_move_the_time_at_which_its_block_was_due() {
+    let keys = format!("protocol=qbft nodes=4 rounds=2 {STEADY}");
+    for rows in ["5,crash,1", "5,crash,1 1025,restart,1"] {
+        assert!(2.0 * mean(&scheduled(rows, &keys, 2), Metric::CommitMs) > 1000.0, "{rows}");
+    }
+}
+
+#[test]
+fn a_fault_at_zero_comes_before_the_first_proposal() {
+    for rows in ["0,crash,0", "0,isolate,0", "0,crash,leader"] {
+        let results = scheduled(rows, &format!("protocol=qbft nodes=4 rounds=1 {STEADY}"), 2);
+        assert_eq!(mean(&results, Metric::BlockMs), 1040.0, "{rows}");
+    }
+}
+
+#[test]
+fn a_leader_that_crashed_is_the_one_that_restarts() {
+    let results = scheduled("200,crash,leader 700,restart,leader", &format!("protocol=qbft nodes=4 {STEADY}"), 2);
+    assert!(mean(&results, Metric::ViewChangeRate) < 0.011);
+}
+
+#[test]
+fn carousel_drops_a_node_that_crashes_later() {
+    let results = scheduled("1000,crash,3", "protocol=qbft nodes=4 selection=carousel", 30);
+    assert!(mean(&results, Metric::Views) < 1.01);
 }

@@ -83,6 +83,7 @@ fn mistakes_are_named_with_their_place() {
         ("protocol = 'raft'\nselection = ['native', 'min']", "clique and raft have their own rule"),
         ("[files]\nprotocol = 'qbft'", "line 2: a line of [files]"),
         ("protocol = 'raft'\nnodes = 5\nbehind = 3", "give at most 2"),
+        ("protocol = 'raft'\nheartbeat_ms = 2000", "between two heartbeats"),
         ("nodes = []", "the list is empty"),
         ("mean_ms = nan", "not a finite number"),
         ("\npool = 20%", "line 2"),

@@ -46,7 +46,7 @@ impl Rules for ChainedHotstuff {
     }
 
     #[inline]
-    fn on_block(&mut self, block: &Block, pipeline: &mut Pipeline, node: &mut Node) -> bool {
+    fn on_block(&mut self, block: &Block, _: &mut Pipeline, node: &mut Node) -> bool {
         let certified = block.parent();
         let is_past_lock = block.parent_view() > self.locked.as_ref().map(Block::view);
         let is_safe = is_past_lock || block.follows(self.locked.as_ref()) || node.is_equivocator();
@@ -54,7 +54,7 @@ impl Rules for ChainedHotstuff {
         if view_after(second.as_ref()) > view_after(self.locked.as_ref()) {
             self.locked = second;
         }
-        is_safe && block.view() >= pipeline.view
+        is_safe
     }
 
     #[inline]

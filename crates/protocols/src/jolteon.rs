@@ -14,8 +14,6 @@ const FIRST_TIMEOUT: Kind = Kind::new("first-timeout");
 
 #[derive(Default)]
 pub struct Jolteon {
-    /// The first view in which it may still vote.
-    next_vote: u32,
     /// When it timed out in this view, if it has.
     timed_out_ms: Option<f64>,
 }
@@ -52,12 +50,7 @@ impl Rules for Jolteon {
             node.view_succeeded();
         }
         self.advance(block.view(), pipeline, node);
-        block.view() == pipeline.view && block.view() >= self.next_vote
-    }
-
-    #[inline]
-    fn on_vote(&mut self, block: &Block, _: &mut Pipeline, _: &mut Node) {
-        self.next_vote = block.view() + 1;
+        true
     }
 
     fn on_quorum(&mut self, quorum: &Message, pipeline: &mut Pipeline, node: &mut Node) {
@@ -74,7 +67,7 @@ impl Rules for Jolteon {
         if pipeline.has_given_up(node) {
             return;
         }
-        self.next_vote = pipeline.view + 1;
+        pipeline.next_vote = pipeline.view + 1;
         let certificate = pipeline.certificate().filter(|_| !node.is_equivocator());
         let mut timeout = Message::new(TIMEOUT, pipeline.height(), pipeline.view).with_certificate(certificate);
         timeout.is_counted = timer == VIEW_TIMER;

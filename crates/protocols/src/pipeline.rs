@@ -19,11 +19,11 @@ pub trait Rules: Default {
     /// It has entered `pipeline.view`, or started again there. It sets its timers.
     fn on_view(&mut self, pipeline: &mut Pipeline, node: &mut Node);
 
-    /// A block has been checked. It locks, or moves on, as that calls for. Says whether it could vote for the block.
+    /// A block has been checked. It locks, or moves on, as that calls for. Says whether the block is safe to vote for.
     fn on_block(&mut self, block: &Block, pipeline: &mut Pipeline, node: &mut Node) -> bool;
 
     /// It is about to vote for this block.
-    fn on_vote(&mut self, block: &Block, pipeline: &mut Pipeline, node: &mut Node);
+    fn on_vote(&mut self, _block: &Block, _pipeline: &mut Pipeline, _node: &mut Node) {}
 
     /// A quorum of its own kind has arrived.
     fn on_quorum(&mut self, quorum: &Message, pipeline: &mut Pipeline, node: &mut Node);
@@ -34,6 +34,8 @@ pub trait Rules: Default {
 #[derive(Default)]
 pub struct Pipeline {
     pub view: u32,
+    /// The first view in which it may still vote.
+    pub next_vote: u32,
     /// The certified block of the latest view. Nothing stands for the start of the chain.
     pub highest: Option<Block>,
     /// Its twin, if that is certified too.
@@ -90,11 +92,12 @@ impl Pipeline {
         }
     }
 
-    /// A vote goes to the next view's leader, so that election starts as soon as this view's has ended.
+    /// A vote goes to the next view's leader. So once it knows the leader whom it will vote for next, it elects another.
     #[inline]
     fn elect_ahead(&mut self, node: &mut Node) {
-        if node.elects_by_messages() && node.leader(self.height(), self.view).is_some() && !self.has_given_up(node) {
-            node.start_election(self.height() + 1, self.view + 1, node.now_ms());
+        let view = self.view.max(self.next_vote);
+        if node.elects_by_messages() && node.leader(self.height(), view).is_some() && !self.has_given_up(node) {
+            node.start_election(self.height() + 1, view + 1, node.now_ms());
         }
     }
 
@@ -201,11 +204,13 @@ impl<R: Rules> Pipelined<R> {
         if let Some(committed) = certified.as_ref().and_then(R::committed_by) {
             pipeline.commit(committed, node);
         }
-        if !rules.on_block(block, pipeline, node) {
+        if !rules.on_block(block, pipeline, node) || block.view() < pipeline.view.max(pipeline.next_vote) {
             return;
         }
         if node.follows(proposer, block.height(), block.view()) {
+            pipeline.next_vote = block.view() + 1;
             rules.on_vote(block, pipeline, node);
+            pipeline.elect_ahead(node);
             pipeline.vote_to_leader(block.view() + 1, Message::about(VOTE, block, block.view()), node);
         } else if node.leader(block.height(), block.view()).is_none() {
             if block.view() > pipeline.view {

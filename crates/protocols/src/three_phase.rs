@@ -295,6 +295,7 @@ impl Instance for ThreePhase {
         if quorum.view < self.view {
             return;
         }
+        // Only prepares and commits are for a block.
         if let Some(block) = &quorum.block {
             self.phases.push(Phase { is_commit: quorum.kind == COMMIT, view: quorum.view, block: block.id() });
             return self.count(round);

@@ -94,6 +94,13 @@ fn stalls(view: &View, room: usize) -> Vec<String> {
             counted(count as u64, "scenario")
         ));
     }
+    if stalling.iter().any(|row| row.scenario.consensus.is_some()) {
+        sentences.push(
+            "A chain stalls when it has no quorum, or a block needs more than max_views views. Raise max_views to tell a \
+             slow chain from a stuck one, and see `hustings trace` for the cause."
+                .into(),
+        );
+    }
     sentences
 }
 

@@ -5,7 +5,7 @@ use hustings_model::{Fault, FaultKind, Role};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use crate::leaders::Leader;
+use crate::leaders::{Leader, ViewId};
 use crate::world::World;
 
 /// One round of a protocol that is an election alone.
@@ -29,6 +29,16 @@ impl World<'_, '_> {
         self.next_fault_ms = next.map_or(f64::INFINITY, |fault| fault.at_ms.max(self.now_ms));
     }
 
+    /// Faults that are due as the replicas start come before anything that those do.
+    pub(crate) fn strike_before_start(&mut self) {
+        while self.next_fault_ms <= self.now_ms {
+            if self.settings.consensus.protocol.has_views() && self.leaders.claim_wait_ms.is_none() {
+                self.instant_leader(ViewId::default(), 0);
+            }
+            self.strike();
+        }
+    }
+
     /// Returns the nodes that start again.
     pub(crate) fn strike(&mut self) -> Vec<usize> {
         let schedule = &self.settings.consensus.disruptions.schedule;
@@ -40,7 +50,11 @@ impl World<'_, '_> {
         self.find_next_fault();
 
         let mut nodes = target.nodes.to_vec();
-        nodes.extend(self.leaders.latest.filter(|leader| target.includes_leader && !target.nodes.contains(leader)));
+        if target.includes_leader {
+            nodes.extend(self.leaders_struck_by(*kind));
+            nodes.sort_unstable();
+            nodes.dedup();
+        }
         nodes.retain(|node| self.network.roles[*node] != Role::Crashed);
         for &node in &nodes {
             self.trace_action(node, self.monitor.reached_by(node), None, || ActionKind::Fault(*kind));
@@ -64,12 +78,25 @@ impl World<'_, '_> {
         if *kind == FaultKind::Restart { nodes } else { Vec::new() }
     }
 
+    /// Whoever leads now. But `crash,leader` and then `restart,leader` mean the same node.
+    fn leaders_struck_by(&mut self, kind: FaultKind) -> Vec<usize> {
+        if kind == FaultKind::Restart && !self.fallen_leaders.is_empty() {
+            return self.fallen_leaders.clone();
+        }
+        if kind == FaultKind::Crash {
+            self.fallen_leaders.extend(self.leaders.latest);
+        }
+        self.leaders.latest.into_iter().collect()
+    }
+
     fn stop_or_start(&mut self, node: usize, starts: bool) {
         self.is_running[node] = starts;
         self.timers.stop_all(node);
         self.forget_elections(node);
         self.paces[node] = Default::default();
         if starts {
+            self.restarted_ms[node] = self.now_ms;
+            self.fallen_leaders.retain(|fallen| *fallen != node);
             self.tallies.forget(node, self.now_ms, &mut self.queue);
         }
     }

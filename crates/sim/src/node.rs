@@ -225,7 +225,8 @@ impl Node<'_, '_> {
 
     /// Says that a height's first proposal is due from it at this time. `commit_ms` runs from there.
     pub fn mark_due(&mut self, height: u32, time_ms: f64) {
-        if !self.is_cut_off() {
+        let was_down = self.world.restarted_ms[self.id] > self.world.monitor.last_commit_ms;
+        if !was_down && !self.is_cut_off() {
             self.world.monitor.mark_due(height, time_ms);
         }
     }

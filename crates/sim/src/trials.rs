@@ -73,6 +73,7 @@ impl<R: Replica> Simulator<'_, '_, R> {
         let settings = *self.node.settings();
         self.replicas.clear();
         self.replicas.resize_with(settings.nodes, || R::new(&settings));
+        self.node.world.strike_before_start();
         for id in 0..settings.nodes {
             self.act(id, R::start);
         }
@@ -162,13 +163,7 @@ impl<R: Replica> Simulator<'_, '_, R> {
         if tally.topic.ballot > 0 {
             return world.on_election_news(quorum.node);
         }
-        if let Some(signers) = world.leaders.signers()
-            && tally.told == 1
-            && quorum.message.block.is_some()
-        {
-            signers.clear();
-            signers.extend(tally.signers(quorum.node, time_ms));
-        }
+        world.name_signers(&quorum, time_ms);
         self.act(quorum.node, |replica, node| replica.on_quorum(&quorum.message, node));
     }
 

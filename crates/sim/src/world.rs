@@ -18,7 +18,7 @@ use crate::message::Message;
 use crate::monitor::{Decision, Monitor};
 use crate::network::Transport;
 use crate::node::Pace;
-use crate::quorums::{Delivery, Tallies};
+use crate::quorums::{Delivery, Quorum, Tallies};
 use crate::sending::Halves;
 use crate::settings::Settings;
 use crate::tracer::Tracer;
@@ -56,6 +56,9 @@ pub struct World<'a, 'w> {
     /// By node.
     pub is_running: Vec<bool>,
     pub paces: Vec<Pace>,
+    pub restarted_ms: Vec<f64>,
+    /// The nodes that a schedule crashed as its `leader`, and that are still down.
+    pub fallen_leaders: Vec<usize>,
     /// The rows of the schedule that have struck, and when the next does.
     pub faults_done: usize,
     pub next_fault_ms: f64,
@@ -102,6 +105,8 @@ impl<'a, 'w> World<'a, 'w> {
             requests: Vec::new(),
             is_running: vec![false; nodes],
             paces: vec![Pace::default(); nodes],
+            restarted_ms: vec![0.0; nodes],
+            fallen_leaders: Vec::new(),
             faults_done: 0,
             next_fault_ms: f64::INFINITY,
             vacancy: Vacancy::default(),
@@ -127,6 +132,8 @@ impl<'a, 'w> World<'a, 'w> {
             *is_running = *role != Role::Crashed;
         }
         self.paces.fill(Pace::default());
+        self.restarted_ms.fill(f64::NEG_INFINITY);
+        self.fallen_leaders.clear();
         self.faults_done = 0;
         self.vacancy = Vacancy::default();
         self.leaders = Leaders::new(self.job, &self.settings, self.rule, trial);
@@ -166,6 +173,16 @@ impl<'a, 'w> World<'a, 'w> {
             if !is_pipelined {
                 self.close_old_heights();
             }
+        }
+    }
+
+    /// Tells the selection rule whose votes made this quorum, if it asks.
+    #[inline]
+    pub fn name_signers(&mut self, quorum: &Quorum, time_ms: f64) {
+        if let Some(signers) = self.leaders.signers()
+            && self.is_running[quorum.node]
+        {
+            self.tallies.name_signers(quorum, time_ms, signers);
         }
     }
 

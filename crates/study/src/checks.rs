@@ -1,7 +1,7 @@
 //! Combinations of keys that make no sense, though each value is sound by itself.
 
 use hustings_model::protocol::Tolerance;
-use hustings_model::{Basis, Consensus, Distribution, Scenario, limits};
+use hustings_model::{Basis, Consensus, Distribution, Network, Scenario, limits};
 use hustings_text::number::grouped;
 use hustings_text::{Invalid, invalid, require};
 
@@ -83,6 +83,13 @@ fn check_consensus(scenario: &Scenario, consensus: &Consensus) -> Result<(), Inv
         tolerance == Tolerance::Lies || !scenario.faults.attack.equivocate,
         "attack: {name} has no votes to split, so equivocate has no meaning; choose silent"
     );
+    if consensus.failover.heartbeat_ms > 0.0 {
+        let shortest_ms = Network::of(scenario).laws.iter().map(|law| law.at_score(-3.0)).fold(f64::INFINITY, f64::min);
+        require!(
+            consensus.failover.heartbeat_ms < shortest_ms,
+            "heartbeat_ms: nodes would time out between two heartbeats; give less than their shortest timeout, {shortest_ms:.3} ms"
+        );
+    }
     let survivors = scenario.live_nodes().saturating_sub(1);
     let most_behind = (consensus.protocol.quorum.of(scenario.nodes() as u64) as usize).min(survivors).saturating_sub(1);
     require!(

@@ -48,7 +48,17 @@ impl Simplex {
 
     fn enter(&mut self, view: u32, node: &mut Node) {
         *self = Self { view, tip: self.tip.take(), committed: self.committed, ..Self::default() };
-        self.restart(node);
+        self.start_timers(node);
+    }
+
+    fn start_timers(&mut self, node: &mut Node) {
+        node.stop_timers();
+        if !self.is_done(node) {
+            node.enter_view(self.height(), self.view, node.now_ms());
+            let length_ms = node.time_view(node.now_ms(), 0);
+            node.set_timer(VIEW_TIMER, node.now_ms() + length_ms);
+            self.on_leader(node);
+        }
     }
 
     /// This view is over, and this block is the latest in a notarised chain up to it.
@@ -106,15 +116,9 @@ impl Replica for Simplex {
         self.enter(0, node);
     }
 
-    /// All its state is on disk, so it only starts its timers.
+    /// All its state is on disk, so it forgets nothing.
     fn restart(&mut self, node: &mut Node) {
-        node.stop_timers();
-        if !self.is_done(node) {
-            node.enter_view(self.height(), self.view, node.now_ms());
-            let length_ms = node.time_view(node.now_ms(), 0);
-            node.set_timer(VIEW_TIMER, node.now_ms() + length_ms);
-            self.on_leader(node);
-        }
+        self.start_timers(node);
     }
 
     fn on_message(&mut self, _: usize, message: &Message, node: &mut Node) {

@@ -31,6 +31,8 @@ struct Record {
     /// What the first node committed, and the id of what the first honest one did.
     first: Option<Decision>,
     honest: Option<u64>,
+    /// Whether a node committed it before the schedule was over. It then shows no recovery, though the others fetch it.
+    precedes_last_fault: bool,
     is_violated: bool,
     /// Of the nodes that have committed.
     weight: u64,
@@ -61,7 +63,7 @@ pub struct Monitor<'a> {
     /// Where blocks can be undone: the latest that a majority has.
     majority_head: Option<Block>,
     /// What `block_ms` runs from, and when the block period lets the next block be due.
-    last_commit_ms: f64,
+    pub last_commit_ms: f64,
     period_ends_ms: f64,
     /// Set once the whole schedule has struck.
     pub last_fault_ms: Option<f64>,
@@ -197,11 +199,13 @@ impl<'a> Monitor<'a> {
     fn enter(&mut self, node: usize, decision: &Decision) -> bool {
         let Follower { weight, is_honest, .. } = self.followers[node];
         let id = decision.block.id();
+        let precedes_last_fault = self.last_fault_ms.is_none();
         let Some(record) = self.record(decision.block.height()) else { return false };
         record.weight += weight;
         let is_first = record.first.is_none();
         if is_first {
             record.first = Some(decision.clone());
+            record.precedes_last_fault = precedes_last_fault;
         }
         if is_honest && *record.honest.get_or_insert(id) != id && !record.is_violated {
             record.is_violated = true;
@@ -232,7 +236,9 @@ impl<'a> Monitor<'a> {
         self.sums.add(commit_ms, block_ms, views);
         self.sums.messages += record.messages;
         self.sums.forks += record.made.saturating_sub(1);
-        if let Some(fault_ms) = self.last_fault_ms.filter(|fault_ms| *fault_ms <= time_ms) {
+        if let Some(fault_ms) =
+            self.last_fault_ms.filter(|fault_ms| *fault_ms <= time_ms && !record.precedes_last_fault)
+        {
             self.sums.recovery_ms.get_or_insert(time_ms - fault_ms);
         }
         self.commit_times_ms.push(commit_ms);

@@ -85,6 +85,10 @@ impl Tallies {
         &self.slots[index].tally
     }
 
+    pub fn name_signers(&mut self, quorum: &Quorum, now_ms: f64, signers: &mut Vec<usize>) {
+        self.slots[quorum.index].tally.name_signers(quorum.node, now_ms, signers);
+    }
+
     /// The nodes whose votes on this topic have reached this node.
     pub fn heard(&self, topic: Topic, node: usize, now_ms: f64) -> impl Iterator<Item = usize> {
         self.find(&topic).into_iter().flat_map(move |index| self.tally(index).heard(node, now_ms))

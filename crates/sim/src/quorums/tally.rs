@@ -54,8 +54,8 @@ pub struct Tally {
     pub sent: i64,
     /// By lane: the quorum, or [`TOLD`].
     pub needed: Vec<i64>,
-    /// The recipients that have been told.
-    pub told: usize,
+    /// Whether the selection rule has been told who signed it.
+    has_named_signers: bool,
     /// By node.
     rows: Vec<u16>,
     certificates: Vec<(usize, Certificate)>,
@@ -76,7 +76,7 @@ impl Tally {
             quorum: 0,
             sent: 0,
             needed: Vec::new(),
-            told: 0,
+            has_named_signers: false,
             rows: vec![NO_ROW; nodes],
             certificates: Vec::new(),
         }
@@ -101,7 +101,7 @@ impl Tally {
         self.sent = 0;
         self.needed.clear();
         self.needed.resize(self.stride, self.quorum);
-        self.told = 0;
+        self.has_named_signers = false;
         self.rows.fill(NO_ROW);
         self.certificates.clear();
     }
@@ -184,17 +184,21 @@ impl Tally {
         self.voters.iter().zip(column).filter(move |(_, ms)| **ms <= now_ms).map(|(voter, _)| *voter)
     }
 
-    /// The nodes whose votes made this node's quorum. Its own is one, though a count may have left that out.
-    pub fn signers(&self, node: usize, now_ms: f64) -> impl Iterator<Item = usize> + '_ {
-        let others = self.heard(self.lane_of(node).unwrap_or(0), now_ms).filter(move |voter| *voter != node);
-        others.chain([node])
+    /// Lists the nodes whose votes made this node's quorum, if it is the first for a block.
+    pub fn name_signers(&mut self, node: usize, now_ms: f64, signers: &mut Vec<usize>) {
+        if self.message.block.is_none() || std::mem::replace(&mut self.has_named_signers, true) {
+            return;
+        }
+        signers.clear();
+        signers.extend(self.heard(self.lane_of(node).unwrap_or(0), now_ms).filter(|voter| *voter != node));
+        // A count may have left out its own vote.
+        signers.push(node);
     }
 
     /// Marks the recipient as told, and gives what it is told.
     #[inline(always)]
     pub fn tell(&mut self, lane: usize, now_ms: f64) -> Message {
         self.needed[lane] = TOLD;
-        self.told += 1;
         let mut latest: Option<&Certificate> = None;
         for (row, certificate) in &self.certificates {
             let is_later = latest.is_none_or(|latest| certificate.view > latest.view);
