@@ -37,6 +37,15 @@ const NETWORKS: &[&[&str]] = &[
     &["", "", "loss=0.02", "loss=0.2"],
     &["", "", "", "outage=0.1 outage_ms=300", "partition_ms=1500", "schedule=@faults.csv"],
     &["", "", "", "resend_ms=200"],
+    &[
+        "",
+        "",
+        "",
+        "",
+        "bandwidth_mbps=1 load_tps=50 tx_bytes=99",
+        "verify_ms=2 sign_ms=1",
+        "relay=true block_txs=3 execute_ms=5",
+    ],
     &["", "", "rtt_matrix=@regions.csv"],
     &[
         "",

@@ -2,6 +2,7 @@
 
 mod audit;
 mod clients;
+mod costs;
 mod delivery;
 mod elections_by_messages;
 mod engines;

@@ -48,7 +48,7 @@ pub mod cli;
 pub mod protocol {
     pub use hustings_model::protocol::{Backoff, Leaders, Quorum, Tolerance};
     pub use hustings_sim::{
-        Block, Blueprint, Certificate, Count, Kind, Leader, Message, Node, Replica, Settings, retry_after_ms,
+        Block, Blueprint, Certificate, Count, Kind, Leader, Message, Node, Replica, Settings, Size, retry_after_ms,
     };
 }
 
@@ -57,10 +57,10 @@ pub use hustings_model::engine::Engine;
 pub use hustings_model::limits::Bounds;
 pub use hustings_model::trace::{Action, ActionKind, Event, EventKind, Transmission};
 pub use hustings_model::{
-    Attack, Basis, Better, Client, Consensus, Disruptions, Distribution, Election, ElectionMode, Failover, Fault,
-    FaultKind, Faults, Fraction, Law, LinkMeans, Links, Matrix, Members, Memory, Metric, Network, Outage, PerNode,
-    Placement, ProtocolInfo, Range, Retry, Role, Rotation, RuleInfo, Samples, Scenario, ScenarioId, Target,
-    TimedOutage, Timeouts, Validators,
+    Attack, Basis, Better, Client, Consensus, Costs, Disruptions, Distribution, Election, ElectionMode, Failover,
+    Fault, FaultKind, Faults, Fraction, Law, LinkMeans, Links, Matrix, Members, Memory, Metric, Network, Outage,
+    PerNode, Placement, ProtocolInfo, Range, Retry, Role, Rotation, RuleInfo, Samples, Scenario, ScenarioId,
+    Signatures, Target, TimedOutage, Timeouts, Validators,
 };
 pub use hustings_reference::{Rng, Round, Rule, Selection};
 pub use hustings_registry::{Draft, Registry};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hustings_text::Invalid;
 
 use crate::file::{decode, read_bytes};
-use crate::input::{Content, FileKind, Genesis, Input};
+use crate::input::{Content, Context, FileKind, Input};
 use crate::{genesis, matrix, roster, samples, schedule};
 
 /// The files of one study, each read once.
@@ -34,8 +34,8 @@ impl FileCache {
     }
 
     /// Reads a file of this kind. A roster joins the genesis, if there is one.
-    pub fn read(&mut self, kind: FileKind, path: &str, genesis: Option<&Genesis>) -> Result<Arc<Input>, Invalid> {
-        let genesis = genesis.filter(|_| kind == FileKind::Roster);
+    pub fn read(&mut self, kind: FileKind, path: &str, context: Context) -> Result<Arc<Input>, Invalid> {
+        let genesis = context.genesis.filter(|_| kind == FileKind::Roster);
         let validators = genesis.map(|genesis| genesis.validators.clone()).unwrap_or_default();
         let reading = Reading { kind, path: path.to_owned(), validators };
         if let Some(input) = self.read.get(&reading) {
@@ -45,7 +45,7 @@ impl FileCache {
             Some(text) => text.clone().into_bytes(),
             None => read_bytes(Path::new(path))?,
         };
-        let (content, note) = parse(kind, &bytes, genesis).map_err(|error| error.at(path))?;
+        let (content, note) = parse(kind, &bytes, context).map_err(|error| error.at(path))?;
         let file_name = Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned();
         let input = Arc::new(Input::new(file_name, bytes, content, note));
         self.read.insert(reading, input.clone());
@@ -54,10 +54,10 @@ impl FileCache {
 }
 
 /// What a file holds, and a note of what was taken from it. A roster joins the genesis, if there is one.
-pub fn parse(kind: FileKind, bytes: &[u8], genesis: Option<&Genesis>) -> Result<(Content, String), Invalid> {
+pub fn parse(kind: FileKind, bytes: &[u8], context: Context) -> Result<(Content, String), Invalid> {
     let text = decode(bytes)?;
     match kind {
-        FileKind::Roster => roster::read(&text, genesis).map(|(roster, note)| (Content::Roster(roster), note)),
+        FileKind::Roster => roster::read(&text, context).map(|(roster, note)| (Content::Roster(roster), note)),
         FileKind::Samples => samples::read(&text).map(|(samples, note)| (Content::Samples(Arc::new(samples)), note)),
         FileKind::Matrix => matrix::read(&text).map(|(matrix, note)| (Content::Matrix(Arc::new(matrix)), note)),
         FileKind::Genesis => genesis::read(&text).map(|(genesis, note)| (Content::Genesis(genesis), note)),

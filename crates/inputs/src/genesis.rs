@@ -59,6 +59,12 @@ impl Section<'_> {
         }
     }
 
+    /// Besu spelt it with an x while it was experimental.
+    fn empty_block_period_ms(&self) -> Result<Option<f64>, Invalid> {
+        let seconds = self.number("emptyblockperiodseconds")?.or(self.number("xemptyblockperiodseconds")?);
+        Ok(seconds.filter(|seconds| *seconds > 0.0).map(|seconds| 1000.0 * seconds))
+    }
+
     fn view_timeout_ms(&self) -> Result<Option<f64>, Invalid> {
         let seconds = self.number("requesttimeoutseconds")?.unwrap_or(self.kind.timeout_seconds);
         Ok(if seconds > 0.0 { Some(1000.0 * seconds) } else { None })
@@ -83,6 +89,7 @@ pub fn read(text: &str) -> Result<(Genesis, String), Invalid> {
     );
     let block_period_ms = section.block_period_ms()?;
     let view_timeout_ms = section.view_timeout_ms()?;
+    let empty_block_period_ms = section.empty_block_period_ms()?;
     let extra_data = member(&root, "extraData").map(plain).unwrap_or_default();
     let validators = validators(&extra_data, protocol)?;
     let is_goquorum = member(config, "isQuorum").is_some_and(|value| plain(value).eq_ignore_ascii_case("true"));
@@ -91,6 +98,9 @@ pub fn read(text: &str) -> Result<(Genesis, String), Invalid> {
         format!("{protocol}, {}, block period {block_period_ms} ms", counted(validators.len() as u64, "validator"));
     if let Some(ms) = view_timeout_ms {
         note += &format!(", view timeout {ms} ms");
+    }
+    if let Some(ms) = empty_block_period_ms {
+        note += &format!(", empty-block period {ms} ms (used if load_tps is given)");
     }
     if is_goquorum {
         note += ", from GoQuorum";
@@ -104,7 +114,7 @@ pub fn read(text: &str) -> Result<(Genesis, String), Invalid> {
     if name == "istanbul" && member(section.settings, "ceil2Nby3Block").is_none() {
         note += "; the quorum is taken as 2n/3 rounded up, where this chain uses 2f + 1";
     }
-    Ok((Genesis { protocol, validators, block_period_ms, view_timeout_ms, is_goquorum }, note))
+    Ok((Genesis { protocol, validators, block_period_ms, view_timeout_ms, empty_block_period_ms, is_goquorum }, note))
 }
 
 /// Validators take turns in the order of this text. GoQuorum's IBFT 1.0 compares addresses as EIP-55 spells them, so

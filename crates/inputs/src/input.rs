@@ -1,5 +1,6 @@
 //! Users' files, once read.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hustings_model::{FaultKind, Matrix, Role, Samples};
@@ -21,6 +22,15 @@ pub enum FileKind {
     Genesis,
     /// Faults at set times.
     Schedule,
+}
+
+/// What decides how a file is read, besides its own text.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Context<'a> {
+    /// The genesis that a roster joins.
+    pub genesis: Option<&'a Genesis>,
+    /// Whether a run of format 1 stored it. A roster's columns of costs meant nothing then.
+    pub is_of_format_1: bool,
 }
 
 /// A file that a scenario depends on.
@@ -59,6 +69,9 @@ impl Content {
                 digest.add_texts("regions", &roster.regions);
                 digest.add_numbers("roles", &roster.roles, |x| *x as u64);
                 digest.add_numbers("priorities", &roster.priorities, |x| *x as u64);
+                for (name, column) in &roster.costs {
+                    digest.add_numbers(name, column, |x| x.to_bits());
+                }
             }
             Content::Samples(samples) => digest.add_numbers("samples", &samples.sorted, |x| x.to_bits()),
             Content::Matrix(matrix) => {
@@ -90,6 +103,8 @@ pub struct Genesis {
     pub block_period_ms: f64,
     /// The first view's timer, if the protocol has one.
     pub view_timeout_ms: Option<f64>,
+    /// The least time between blocks while no transaction is waiting, if it gives one.
+    pub empty_block_period_ms: Option<f64>,
     /// Whether it is GoQuorum's.
     pub is_goquorum: bool,
 }
@@ -126,6 +141,8 @@ pub struct Roster {
     pub roles: Vec<Role>,
     /// CometBFT's proposer priorities before the first round.
     pub priorities: Vec<i64>,
+    /// What each node's work costs, by the name of the key that the column stands in for.
+    pub costs: BTreeMap<&'static str, Vec<f64>>,
 }
 
 impl Roster {
@@ -134,7 +151,7 @@ impl Roster {
         fn reorder<T: Clone>(column: &mut Vec<T>, order: &[usize]) {
             *column = order.iter().filter_map(|row| column.get(*row).cloned()).collect();
         }
-        let Self { names, addresses, mean_ms, sigma_ratio, stakes, regions, roles, priorities } = self;
+        let Self { names, addresses, mean_ms, sigma_ratio, stakes, regions, roles, priorities, costs } = self;
         reorder(names, order);
         reorder(addresses, order);
         reorder(mean_ms, order);
@@ -143,6 +160,7 @@ impl Roster {
         reorder(regions, order);
         reorder(roles, order);
         reorder(priorities, order);
+        costs.values_mut().for_each(|column| reorder(column, order));
     }
 }
 

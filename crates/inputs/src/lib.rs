@@ -18,5 +18,5 @@ mod validators;
 pub use cache::FileCache;
 pub use file::read_text;
 pub use genesis::turn_key;
-pub use input::{FileKind, Genesis, Input, Roster, ScheduleRow};
+pub use input::{Context, FileKind, Genesis, Input, Roster, ScheduleRow};
 pub use log::Log;

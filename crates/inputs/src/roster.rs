@@ -10,20 +10,31 @@ use hustings_text::{Invalid, invalid, require};
 use num_integer::Integer;
 use num_traits::{Signed, ToPrimitive};
 
-use crate::input::{Genesis, Roster};
+use crate::input::{Context, Genesis, Roster};
 use crate::sheet::{Header, Sheet, cell, refuse_total};
 
 const NAME: &[&str] = &["name", "validator", "moniker", "address", "node"];
 const STAKE: &[&str] = &["stake", "voting_power", "power"];
 const OTHERS: &[&str] = &["mean_ms", "sigma_ratio", "region", "role"];
+const COSTS: &[Cost] = &[
+    ("bandwidth_mbps", limits::BANDWIDTH_MBPS),
+    ("processing_ms", limits::TIME_MS),
+    ("sign_ms", limits::TIME_MS),
+    ("verify_ms", limits::TIME_MS),
+    ("execute_ms", limits::TIME_MS),
+];
 const ROLES: [(&str, Role); 3] = [("honest", Role::Honest), ("crashed", Role::Crashed), ("byzantine", Role::Byzantine)];
 /// The Jaro-Winkler similarity to a known column's name above which an unknown one is taken for a typo.
 const TYPO_SIMILARITY: f64 = 0.87;
 
+/// A column of costs, and the values that it may hold.
+type Cost = (&'static str, limits::Bounds);
+
 /// The roster, and a note for the user on what was read. A genesis that lists validators sets the nodes' order.
-pub fn read(text: &str, genesis: Option<&Genesis>) -> Result<(Roster, String), Invalid> {
+pub fn read(text: &str, context: Context) -> Result<(Roster, String), Invalid> {
+    let costs = if context.is_of_format_1 { &[] } else { COSTS };
     let (mut roster, note) =
-        if text.trim_start().starts_with('{') { crate::validators::read(text)? } else { read_table(text)? };
+        if text.trim_start().starts_with('{') { crate::validators::read(text)? } else { read_table(text, costs)? };
     require!(!roster.names.is_empty(), "it lists no nodes; give a row for each");
     require!(roster.names.len() as u64 <= limits::NODES, "it is past the limit of {} nodes", grouped(limits::NODES));
     let total = roster.stakes.iter().map(|stake| u128::from(*stake)).sum::<u128>();
@@ -32,19 +43,21 @@ pub fn read(text: &str, genesis: Option<&Genesis>) -> Result<(Roster, String), I
         "the stakes add up past the limit of {}; divide them all by the same number",
         grouped(limits::TOTAL_STAKE)
     );
-    let Some(genesis) = genesis.filter(|genesis| !genesis.validators.is_empty()) else { return Ok((roster, note)) };
+    let Some(genesis) = context.genesis.filter(|genesis| !genesis.validators.is_empty()) else {
+        return Ok((roster, note));
+    };
     let order = genesis_order(&roster, genesis)?;
     roster.reorder(&order);
     Ok((roster, format!("{note}, in the genesis's order")))
 }
 
-fn read_table(text: &str) -> Result<(Roster, String), Invalid> {
+fn read_table(text: &str, costs: &[Cost]) -> Result<(Roster, String), Invalid> {
     let sheet = Sheet::new(text);
     let header = sheet.header(NAME)?.ok_or_else(|| {
         invalid!("no header has a `name` column; start with one such as name,mean_ms,stake,region,role")
     })?;
-    let unused = unused_columns(&header)?;
-    let mut reader = RowReader::new(&sheet, &header);
+    let unused = unused_columns(&header, costs)?;
+    let mut reader = RowReader::new(&sheet, &header, costs);
     sheet.each_record(&header, |row| reader.add(row))?;
     let roster = reader.finish()?;
     let mut note = counted(roster.names.len() as u64, "node");
@@ -55,8 +68,9 @@ fn read_table(text: &str) -> Result<(Roster, String), Invalid> {
 }
 
 /// The columns that mean nothing here. One that is repeated, or that looks like a typo, is an error.
-fn unused_columns(header: &Header) -> Result<Vec<&str>, Invalid> {
-    let known = [NAME, STAKE, OTHERS].concat();
+fn unused_columns<'a>(header: &'a Header, costs: &[Cost]) -> Result<Vec<&'a str>, Invalid> {
+    let mut known = [NAME, STAKE, OTHERS].concat();
+    known.extend(costs.iter().map(|(name, _)| name));
     let mut unused = Vec::new();
     for (column, name) in header.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
         require!(!header.names[..column].contains(name), "the header has two columns called `{name}`; keep one");
@@ -110,6 +124,8 @@ struct RowReader<'a> {
     sheet: &'a Sheet<'a>,
     header: &'a Header,
     columns: Columns,
+    /// Those that the table has, each with its column.
+    costs: Vec<(Cost, usize)>,
     roster: Roster,
     /// As written. They can be scaled to whole numbers only once all are known.
     stakes: Vec<Exact>,
@@ -118,11 +134,12 @@ struct RowReader<'a> {
 }
 
 impl<'a> RowReader<'a> {
-    fn new(sheet: &'a Sheet<'a>, header: &'a Header) -> Self {
+    fn new(sheet: &'a Sheet<'a>, header: &'a Header, costs: &[Cost]) -> Self {
         Self {
             sheet,
             header,
             columns: Columns::of(header),
+            costs: costs.iter().filter_map(|cost| Some((*cost, header.column(&[cost.0])?))).collect(),
             roster: Roster::default(),
             stakes: Vec::new(),
             row_by_name: HashMap::new(),
@@ -131,7 +148,7 @@ impl<'a> RowReader<'a> {
     }
 
     fn add(&mut self, row: &StringRecord) -> Result<(), Invalid> {
-        for column in self.columns.required() {
+        for column in self.columns.required().chain(self.costs.iter().map(|(_, column)| *column)) {
             require!(!cell(row, column).is_empty(), "{} is empty; fill it in", self.header.names[column]);
         }
         let text_in = |column: Option<usize>| column.map(|column| cell(row, column));
@@ -148,6 +165,10 @@ impl<'a> RowReader<'a> {
         }
         if let Some(text) = text_in(self.columns.sigma_ratio) {
             self.roster.sigma_ratio.push(self.bounded_number("sigma_ratio", limits::SIGMA_RATIO, text)?);
+        }
+        for &((name, bounds), column) in &self.costs {
+            let cost = self.bounded_number(name, bounds, cell(row, column))?;
+            self.roster.costs.entry(name).or_default().push(cost);
         }
         if let Some(region) = text_in(self.columns.region) {
             self.roster.regions.push(region.to_owned());

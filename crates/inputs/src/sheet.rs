@@ -55,7 +55,7 @@ impl<'a> Sheet<'a> {
     /// The separator is a tab or a semicolon if most lines have one, since commas may then be decimal.
     pub fn new(text: &'a str) -> Self {
         let lines: Vec<_> = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty()).take(PREAMBLE).collect();
-        for separator in [b';', b'\t'] {
+        for separator in *b";\t" {
             // A tab after a comma only lines up the columns of a comma-separated file.
             let has_separator = |line: &str| line.trim_matches(' ').replace(",\t", "").contains(separator as char);
             let lines_with_it = lines.iter().filter(|line| has_separator(line)).count();

@@ -4,6 +4,7 @@ use proptest::test_runner::RngSeed;
 
 use hustings_text::Invalid;
 
+use crate::Context;
 use crate::cache::parse;
 use crate::file::decode;
 use crate::{FileKind, Genesis, Input, Log, genesis, matrix, roster, samples, turn_key};
@@ -25,7 +26,8 @@ fn besu_genesis() -> String {
 }
 
 fn digest(kind: FileKind, bytes: &[u8]) -> Result<u64, Invalid> {
-    parse(kind, bytes, None).map(|(content, note)| Input::new(String::new(), Vec::new(), content, note).digest)
+    parse(kind, bytes, Context::default())
+        .map(|(content, note)| Input::new(String::new(), Vec::new(), content, note).digest)
 }
 
 /// The same table as Excel, Windows and people leave it.
@@ -69,7 +71,7 @@ fn how_a_table_was_saved_changes_nothing() {
 
 #[test]
 fn tables_give_their_values() {
-    let (roster, _) = roster::read(&ROSTER.replace("name,mean_ms", "NAME,Mean ms"), None).unwrap();
+    let (roster, _) = roster::read(&ROSTER.replace("name,mean_ms", "NAME,Mean ms"), Context::default()).unwrap();
     assert_eq!(
         (roster.mean_ms, roster.stakes, roster.roles),
         (vec![12.5, 40.0], vec![60, 1], vec![Role::Honest, Role::Crashed])
@@ -87,7 +89,7 @@ fn tables_give_their_values() {
 
 #[test]
 fn chains_give_their_validators_in_proposer_order() {
-    let (roster, _) = roster::read(VALIDATORS, None).unwrap();
+    let (roster, _) = roster::read(VALIDATORS, Context::default()).unwrap();
     assert_eq!(
         (roster.names, roster.stakes, roster.priorities),
         (vec!["AA".to_owned(), "BB".to_owned()], vec![1, 3], vec![1, -1])
@@ -101,11 +103,14 @@ fn chains_give_their_validators_in_proposer_order() {
             validators,
             block_period_ms: 5000.0,
             view_timeout_ms: Some(10_000.0),
+            empty_block_period_ms: None,
             is_goquorum: false
         }
     );
-    let joined =
-        roster::read(&format!("name,address\nbo,0x{}\nana,{}\n", "BB".repeat(20), "aa".repeat(20)), Some(&genesis));
+    let joined = roster::read(
+        &format!("name,address\nbo,0x{}\nana,{}\n", "BB".repeat(20), "aa".repeat(20)),
+        Context { genesis: Some(&genesis), ..Context::default() },
+    );
     assert_eq!(joined.unwrap().0.names, ["ana", "bo"]);
     let clique = format!(
         r#"{{"config": {{"clique": {{"period": 2}}}}, "extraData": "0x{}{}{}"}}"#,

@@ -162,11 +162,15 @@ fn obstacle_under_protocol(scenario: &Scenario, consensus: &Consensus) -> Option
         failover,
         links,
         disruptions,
+        costs,
     } = consensus;
     let Links { distribution: _, samples: _, sigma_ratio: _, shape: _, means: _ } = links;
     let Some(known) = Protocol::of(consensus) else {
         return Some("this protocol depends on the order of its messages");
     };
+    if costs.any() {
+        return Some("costs and transactions need the messages themselves");
+    }
     if *election != ElectionMode::Instant {
         return Some("an election by messages can split, which needs those messages; see the key `election`");
     }

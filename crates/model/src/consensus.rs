@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::costs::Costs;
 use crate::links::Links;
 use crate::protocol::ProtocolInfo;
 use crate::schedule::Fault;
@@ -21,7 +22,7 @@ pub struct Consensus {
     pub adaptive_timeout: Option<f64>,
     /// The least time between blocks.
     pub block_period_ms: f64,
-    /// The time to build a block, and again to check it.
+    /// The time to build a block, and again to check it. Where nodes differ in that, it is the longest.
     pub processing_ms: f64,
     /// The views in one round after which the rest of the trial stalls.
     pub max_views: u32,
@@ -33,6 +34,8 @@ pub struct Consensus {
     pub links: Links,
     /// What keeps messages from arriving.
     pub disruptions: Disruptions,
+    /// What messages and transactions cost.
+    pub costs: Costs,
 }
 
 impl Default for Consensus {
@@ -50,6 +53,7 @@ impl Default for Consensus {
             failover: Failover::default(),
             links: Links::default(),
             disruptions: Disruptions::default(),
+            costs: Costs::default(),
         }
     }
 }

@@ -104,6 +104,9 @@ pub trait Watcher {
     /// Takes a time of each of some blocks, such as their `commit_ms`.
     fn time_blocks(&mut self, _metric: Metric, _times_ms: &[f64]) {}
 
+    /// Takes the latencies of some transactions, each with the number that it stands for.
+    fn time_transactions(&mut self, _groups: &[(f64, u64)]) {}
+
     /// The trials whose blocks it has heard of so far are finished, and their results are in.
     fn end_trials(&mut self) {}
 }

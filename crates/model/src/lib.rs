@@ -4,6 +4,7 @@
 //! value of each [`Metric`] for each trial.
 
 mod consensus;
+mod costs;
 pub mod engine;
 mod fairness;
 mod law;
@@ -22,6 +23,7 @@ pub mod trace;
 mod trial;
 
 pub use consensus::{Client, Consensus, Disruptions, ElectionMode, Failover, TimedOutage};
+pub use costs::{Costs, Signatures};
 pub use law::{Distribution, Law, Samples, Tick, normal_cdf, round_up_to_tick};
 pub use links::{LinkMeans, Links, Matrix};
 pub use metric::{Better, Metric, Range};

@@ -6,6 +6,10 @@ use hustings_text::{Invalid, require};
 pub const NODES: u64 = 100_000;
 /// Nodes under a protocol.
 pub const PROTOCOL_NODES: u64 = 1000;
+/// Nodes that relay. Each block then takes about 2n³ messages.
+pub const RELAYING_NODES: u64 = 256;
+/// Transactions in a block.
+pub const BLOCK_TXS: u64 = 1_000_000_000;
 /// Rounds in a trial.
 pub const ROUNDS: u64 = 1_000_000_000;
 /// Trials of a scenario.
@@ -31,6 +35,9 @@ pub const POSITIVE_MS: Bounds = Bounds { hold: |ms| (1e-6..=1e9).contains(&ms), 
 /// Of a time that can.
 pub const TIME_MS: Bounds =
     Bounds { hold: |ms| ms == 0.0 || (POSITIVE_MS.hold)(ms), words: "0, or between 1e-6 and 1e9 ms" };
+/// Of an uplink.
+pub const BANDWIDTH_MBPS: Bounds =
+    Bounds { hold: |mbps| (1e-3..=1e9).contains(&mbps), words: "between 0.001 and 1e9 Mbit/s" };
 /// Of a law's sigma over its mean.
 pub const SIGMA_RATIO: Bounds = Bounds { hold: |ratio| (0.0..=100.0).contains(&ratio), words: "between 0 and 100" };
 

@@ -3,9 +3,10 @@
 use hustings_text::{Invalid, spelling};
 use serde::{Deserialize, Serialize};
 
-use self::Better::{Lower, Neither};
+use self::Better::{Higher, Lower, Neither};
 use self::Range::{Amount, BlockTime, Count, Share};
 use crate::consensus::ElectionMode;
+use crate::costs::Costs;
 use crate::scenario::Scenario;
 use crate::trial::TrialSums;
 
@@ -18,7 +19,7 @@ pub enum Range {
     Count,
     /// Any size, as a timeout is.
     Amount,
-    /// The mean of a time that each block has. The quantiles of those single times are kept too.
+    /// The mean of a time that each block, or each transaction, has. The quantiles of those single times are kept too.
     BlockTime,
 }
 
@@ -49,6 +50,14 @@ const ELECTIONS_BY_MESSAGES: fn(&Scenario) -> bool =
     |scenario| scenario.consensus.as_ref().is_some_and(|consensus| consensus.election != ElectionMode::Instant);
 const A_SCHEDULE: fn(&Scenario) -> bool =
     |scenario| scenario.consensus.as_ref().is_some_and(|consensus| !consensus.disruptions.schedule.is_empty());
+
+const COSTS: fn(&Scenario) -> bool = |scenario| has_costs(scenario, Costs::any);
+const TRANSACTIONS: fn(&Scenario) -> bool = |scenario| has_costs(scenario, Costs::has_transactions);
+const A_LOAD: fn(&Scenario) -> bool = |scenario| has_costs(scenario, |costs| costs.load_tps.is_some());
+
+fn has_costs(scenario: &Scenario, test: fn(&Costs) -> bool) -> bool {
+    scenario.consensus.as_ref().is_some_and(|consensus| test(&consensus.costs))
+}
 
 /// Makes the enum, its table of declarations and the code that measures trials, all from one list.
 macro_rules! metrics {
@@ -202,6 +211,30 @@ metrics! {
         name: "recovery_ms", title: "Time to recover", unit: "ms", range: Amount, better: Lower,
         measured_in: A_SCHEDULE,
         value: |trial| trial.chain.recovery_ms.unwrap_or(f64::NAN),
+    }
+    /// The transactions committed in a second, from the first block's commit to the last.
+    ThroughputTps {
+        name: "throughput_tps", title: "Throughput", unit: "transactions a second", range: Amount, better: Higher,
+        measured_in: TRANSACTIONS,
+        value: |trial| trial.chain.throughput_tps,
+    }
+    /// The time from a transaction's arrival until a quorum of nodes has committed it. A saturated trial has none.
+    TxLatencyMs {
+        name: "tx_latency_ms", title: "Latency of a transaction", unit: "ms", range: BlockTime, better: Lower,
+        measured_in: A_LOAD,
+        value: |trial| if trial.chain.is_saturated { f64::NAN } else { trial.chain.tx_latency_ms / trial.chain.txs },
+    }
+    /// The share of trials in which transactions arrived faster than the chain could commit them.
+    Saturated {
+        name: "saturated", title: "Share of trials that were saturated", unit: "", range: Share, better: Lower,
+        measured_in: A_LOAD,
+        value: |trial| trial.chain.is_saturated.into(),
+    }
+    /// The size of all consensus messages sent for a block.
+    Bytes {
+        name: "bytes", title: "Bytes sent per block", unit: "", range: Count, better: Lower,
+        measured_in: COSTS,
+        value: |trial| trial.per_block(trial.chain.bytes),
     }
 }
 

@@ -48,6 +48,8 @@ pub enum EventKind {
         commit_ms: f64,
         /// The time since the block before it.
         block_ms: f64,
+        /// Its transactions, if blocks hold any.
+        txs: Option<u64>,
     },
 }
 

@@ -43,6 +43,8 @@ pub struct ChainSums {
     pub view_changes: u32,
     /// The messages sent for them.
     pub messages: u64,
+    /// Their size.
+    pub bytes: f64,
     /// The blocks that competed with them and lost.
     pub forks: u64,
     /// The heights at which two honest nodes committed different blocks.
@@ -53,6 +55,14 @@ pub struct ChainSums {
     pub splits: u64,
     /// From the last scheduled fault to the next commit, if there was one.
     pub recovery_ms: Option<f64>,
+    /// The transactions in the blocks.
+    pub txs: f64,
+    /// From the arrival of each until a quorum had it.
+    pub tx_latency_ms: f64,
+    /// How many were committed in a second.
+    pub throughput_tps: f64,
+    /// Whether they arrived faster than that.
+    pub is_saturated: bool,
 }
 
 impl ChainSums {

@@ -33,6 +33,8 @@ impl ChainedHotstuff {
 }
 
 impl Rules for ChainedHotstuff {
+    const SHOWS_TIMEOUTS: bool = false;
+
     #[inline]
     fn committed_by(certified: &Block) -> Option<Block> {
         let second = certified.parent().filter(|_| certified.views_since_parent() == 1)?;

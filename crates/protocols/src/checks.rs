@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use hustings_sim::{Message, Node};
 
-/// Each takes `processing_ms` from its arrival.
+/// Each takes `processing_ms`.
 #[derive(Default)]
 pub struct Checks(VecDeque<Check>);
 
@@ -18,11 +18,10 @@ impl Checks {
     /// Says whether the message needs no check. If it does, this timer runs out when that is done.
     #[inline]
     pub fn passes_at_once(&mut self, from: usize, message: &Message, timer: usize, node: &mut Node) -> bool {
-        let processing_ms = node.settings().consensus.processing_ms;
-        if processing_ms == 0.0 || from == node.id() {
+        if node.processing_ms() == 0.0 || from == node.id() {
             return true;
         }
-        self.begin(Check { from, message: message.clone(), ends_ms: node.now_ms() + processing_ms }, timer, node);
+        self.begin(Check { from, message: message.clone(), ends_ms: node.process() }, timer, node);
         false
     }
 

@@ -84,8 +84,8 @@ impl Signer {
     fn wait_to_seal(&mut self, node: &mut Node) -> f64 {
         let Settings { consensus, nodes, .. } = *node.settings();
         let height = Block::height_after(self.head.as_ref());
-        self.due_ms =
-            node.now_ms().max(self.head.as_ref().map_or(0.0, Block::timestamp_ms) + consensus.block_period_ms);
+        let parent_ms = self.head.as_ref().map_or(0.0, Block::timestamp_ms);
+        self.due_ms = node.now_ms().max(node.period_ends_ms(self.head.as_ref(), parent_ms));
         let half = if consensus.client == Client::Besu { nodes as f64 / 2.0 } else { (nodes / 2) as f64 };
         let longest_wait_ms = (half + 1.0) * consensus.view_timeout_ms;
         let is_in_turn = turns_since(node.id(), height, nodes) == 0;
@@ -97,8 +97,8 @@ impl Signer {
         } else {
             let wait_ms = if is_in_turn { 0.0 } else { longest_wait_ms * node.rng().random::<f64>() };
             let seals_ms = match consensus.client {
-                Client::Besu => self.due_ms + wait_ms + consensus.processing_ms,
-                Client::GoQuorum => (self.due_ms + wait_ms).max(node.now_ms() + consensus.processing_ms),
+                Client::Besu => self.due_ms + wait_ms + node.processing_ms(),
+                Client::GoQuorum => (self.due_ms + wait_ms).max(node.now_ms() + node.processing_ms()),
             };
             node.set_timer(SEAL_TIMER, seals_ms);
         }
@@ -113,12 +113,12 @@ impl Signer {
         let mut blueprint = Blueprint::new(self.head.clone(), view, stamp_ms, Leader::unelected(node.id()));
         blueprint.weight = if is_in_turn { 2 } else { 1 };
         let block = node.seal(&blueprint, self.due_ms);
-        node.broadcast(Message::about(BLOCK, &block, view));
+        node.broadcast(Message::about(BLOCK, &block, view).with_transactions());
     }
 
     fn announce(&mut self, node: &mut Node) {
         if let Some(head) = &self.head {
-            node.broadcast(Message::about(BLOCK, head, head.view()).uncounted());
+            node.broadcast(Message::about(BLOCK, head, head.view()).with_transactions().uncounted());
         }
         let patience_ms = patience_ms(self.wait_to_seal(node));
         let waited_ms = node.now_ms() - self.stands_since_ms;

@@ -1,7 +1,7 @@
 //! How the three-phase protocols, and the clients that run them, differ.
 
 use hustings_model::Client;
-use hustings_sim::Settings;
+use hustings_sim::{Settings, Size};
 
 /// When a node gives up its view because f + 1 others have asked for a later one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,6 +43,7 @@ pub struct Dialect {
     /// Whether the view and the votes are on disk, and outlast a restart.
     pub keeps_a_log: bool,
     pub has_checkpoints: bool,
+    pub commit_size: Size,
 }
 
 const BESU_QBFT: Dialect = Dialect {
@@ -57,6 +58,8 @@ const BESU_QBFT: Dialect = Dialect {
     proposal_restarts_timer: false,
     keeps_a_log: false,
     has_checkpoints: false,
+    // A seal for the block's header, and a signature on the message: 176 bytes.
+    commit_size: Size { bytes: 46, signatures: 2, ..Size::VOTE },
 };
 
 const BESU_IBFT2: Dialect =
@@ -89,6 +92,7 @@ const PBFT: Dialect = Dialect {
     joining: Joining::Always,
     keeps_a_log: true,
     has_checkpoints: true,
+    commit_size: Size::VOTE,
     ..BESU_QBFT
 };
 

@@ -154,10 +154,11 @@ impl<I: Instance> Heights<I> {
             Some(parent) if !consensus.protocol.waits_after_commit => parent.timestamp_ms(),
             _ => started_ms,
         };
-        let ready_ms = started_ms.max(period_starts_ms + consensus.block_period_ms);
+        let ready_ms = started_ms.max(node.period_ends_ms(parent.as_ref(), period_starts_ms));
+        let idle_ms = ready_ms - started_ms.max(period_starts_ms + consensus.block_period_ms);
         let number = Block::height_after(parent.as_ref());
         let Agreement { height, instance } = &mut self.current;
-        *height = Height { number, parent, started_ms, ready_ms, proposal: None, decision: None };
+        *height = Height { number, parent, started_ms, ready_ms, idle_ms, pending: None, decision: None };
         if number < rounds {
             instance.begin(&mut Round { node, height });
         }
@@ -203,10 +204,10 @@ impl<I: Instance> Replica for Heights<I> {
     }
 
     fn on_timer(&mut self, timer: usize, node: &mut Node) {
-        if timer != PROPOSAL_TIMER {
+        if timer == PROPOSAL_TIMER {
+            self.act(node, |_, round| round.on_proposal_timer());
+        } else {
             self.act(node, |instance, round| instance.on_timer(timer, round));
-        } else if let Some(proposal) = self.current.height.proposal.take() {
-            node.propose(proposal);
         }
     }
 

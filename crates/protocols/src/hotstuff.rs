@@ -3,7 +3,7 @@
 use hustings_sim::{Block, Certificate, Kind, Message, Settings};
 
 use crate::heights::Instance;
-use crate::round::{Offer, PROPOSAL, Round, VIEW_TIMER};
+use crate::round::{Offer, PROPOSAL, Round, Turn, VIEW_TIMER};
 
 const NEW_VIEW: Kind = Kind::new("new-view");
 /// By phase: its votes, and the leader's word that a quorum has cast them.
@@ -74,7 +74,9 @@ impl Hotstuff {
             && let Some(turn) = round.take_turn(self.view)
         {
             self.progress.may_propose = false;
-            round.propose(turn, self.reported.clone());
+            // Without a certified block, it shows the certificate that decided the one before.
+            let has_proof = self.reported.is_none() && round.height.number > 0;
+            round.propose(Turn { has_proof, ..turn }, self.reported.clone());
         }
     }
 
@@ -192,7 +194,7 @@ impl Instance for Hotstuff {
         }
         if let Some(phase) = VOTES.iter().position(|kind| *kind == quorum.kind) {
             self.progress.has_twins |= quorum.block.as_ref().is_some_and(Block::has_twin);
-            return round.node.broadcast(Message { kind: CERTIFIED[phase], ..quorum.clone() });
+            return round.node.broadcast(Message { kind: CERTIFIED[phase], ..quorum.clone() }.with_proof(true));
         }
         let view_of = |certificate: &Option<Certificate>| certificate.as_ref().map(|certificate| certificate.view);
         if view_of(&quorum.certificate) > view_of(&self.reported) {

@@ -29,6 +29,8 @@ impl Jolteon {
 }
 
 impl Rules for Jolteon {
+    const SHOWS_TIMEOUTS: bool = true;
+
     #[inline]
     fn committed_by(certified: &Block) -> Option<Block> {
         certified.parent().filter(|_| certified.views_since_parent() == 1)

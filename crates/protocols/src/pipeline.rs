@@ -13,6 +13,9 @@ const MOST_VIEWS_WITHOUT_COMMIT: u32 = 1000;
 
 /// The rules in which the two differ.
 pub trait Rules: Default {
+    /// Whether a proposal after a failed view holds the quorum of timeouts that ended it.
+    const SHOWS_TIMEOUTS: bool;
+
     /// The block that is committed once a proposal shows this one to be certified.
     fn committed_by(certified: &Block) -> Option<Block>;
 
@@ -44,8 +47,12 @@ pub struct Pipeline {
     /// The latest view in which a quorum has called on it to propose, and the first in which it has yet to.
     called_view: Option<u32>,
     next_proposal: u32,
-    /// What it builds when its timer runs out.
+    shows_timeouts: bool,
+    /// What it builds when its timer runs out, or else what it sends.
     blueprint: Option<Blueprint>,
+    proposal: Option<Message>,
+    /// When the period after the latest proposal ends.
+    period_ends_ms: f64,
     /// Votes that wait for its election to name their recipient, who is the leader of this view.
     owed: Vec<(u32, Message)>,
 }
@@ -107,7 +114,7 @@ impl Pipeline {
         if self.has_given_up(node) {
             return f64::INFINITY;
         }
-        let start_ms = node.now_ms() + node.settings().consensus.block_period_ms;
+        let start_ms = self.period_ends_ms.max(node.now_ms() + node.settings().consensus.block_period_ms);
         start_ms + node.time_view(start_ms, failed)
     }
 
@@ -138,35 +145,42 @@ impl Pipeline {
         let Some(leader) = node.leader(self.height(), view).filter(|leader| leader.node == node.id()) else { return };
         let Settings { consensus, scenario, tolerated, .. } = *node.settings();
         let parent_ms = self.highest.as_ref().map_or(0.0, Block::timestamp_ms);
-        let due_ms = node.now_ms().max(parent_ms + consensus.block_period_ms);
+        let due_ms = node.now_ms().max(node.period_ends_ms(self.highest.as_ref(), parent_ms));
         if view == first_open {
             node.mark_due(self.height(), due_ms);
         }
         self.next_proposal = view + 1;
-        let builds_ms = due_ms + leader.delay_ms;
+        let mut builds_ms = due_ms + leader.delay_ms;
         let stamp_ms = timestamp_ms(builds_ms, consensus.block_period_ms, view - first_open);
         self.blueprint = Some(Blueprint::new(self.highest.clone(), view, stamp_ms, leader));
-        let mut send_ms = builds_ms + consensus.processing_ms;
         // More than f equivocators can get both twins certified, so they wait a little for the second.
         if node.is_equivocator() && scenario.faults.byzantine.count as u64 > tolerated {
-            send_ms += consensus.view_timeout_ms / 3.0;
+            builds_ms += consensus.view_timeout_ms / 3.0;
         }
-        if send_ms > node.now_ms() {
-            node.set_timer(PROPOSAL_TIMER, send_ms);
-        } else {
-            self.propose(node);
+        self.go_on_proposing(builds_ms, node);
+    }
+
+    /// Takes the next step toward its proposal at this time: it builds the block, or sends it.
+    fn go_on_proposing(&mut self, time_ms: f64, node: &mut Node) {
+        if time_ms > node.now_ms() {
+            node.set_timer(PROPOSAL_TIMER, time_ms);
+        } else if let Some(blueprint) = self.blueprint.take() {
+            self.proposal = Some(self.build(blueprint, node));
+            self.go_on_proposing(node.process(), node);
+        } else if let Some(proposal) = self.proposal.take() {
+            node.propose(proposal);
         }
     }
 
-    fn propose(&mut self, node: &mut Node) {
-        let Some(mut blueprint) = self.blueprint.take() else { return };
+    fn build(&mut self, mut blueprint: Blueprint, node: &mut Node) -> Message {
         if node.is_equivocator() {
             let parent_view = blueprint.parent.as_ref().map(Block::view);
             blueprint.other_parent = self.rival.take().filter(|rival| Some(rival.view()) == parent_view);
         }
         let block = node.build(&blueprint);
         let certificate = blueprint.parent.map(Certificate::of);
-        node.propose(Message::about(PROPOSAL, &block, block.view()).with_certificate(certificate));
+        let shows_timeouts = self.shows_timeouts && block.views_since_parent() > 1;
+        Message::about(PROPOSAL, &block, block.view()).with_certificate(certificate).with_proof(shows_timeouts)
     }
 
     #[inline]
@@ -201,6 +215,7 @@ impl<R: Rules> Pipelined<R> {
         let Self { rules, pipeline, .. } = self;
         let certified = block.parent();
         pipeline.learn(certified.as_ref());
+        pipeline.period_ends_ms = node.period_ends_ms(Some(block), block.timestamp_ms());
         if let Some(committed) = certified.as_ref().and_then(R::committed_by) {
             pipeline.commit(committed, node);
         }
@@ -231,6 +246,8 @@ impl<R: Rules> Replica for Pipelined<R> {
     }
 
     fn start(&mut self, node: &mut Node) {
+        self.pipeline.shows_timeouts = R::SHOWS_TIMEOUTS;
+        self.pipeline.period_ends_ms = node.period_ends_ms(None, 0.0);
         self.pipeline.enter(0, node);
         self.rules.on_view(&mut self.pipeline, node);
         self.pipeline.call_on_leader(0, node);
@@ -273,7 +290,7 @@ impl<R: Rules> Replica for Pipelined<R> {
 
     fn on_timer(&mut self, timer: usize, node: &mut Node) {
         match timer {
-            PROPOSAL_TIMER => self.pipeline.propose(node),
+            PROPOSAL_TIMER => self.pipeline.go_on_proposing(node.now_ms(), node),
             CHECK_TIMER => {
                 if let Some(check) = self.checks.finish(CHECK_TIMER, node)
                     && let Some(block) = &check.message.block

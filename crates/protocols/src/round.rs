@@ -20,10 +20,19 @@ pub struct Height {
     /// When the node came to it, and when the block period lets its first view begin.
     pub started_ms: f64,
     pub ready_ms: f64,
-    /// What the node proposes when its timer runs out.
-    pub proposal: Option<Message>,
+    /// How much longer that period is, because no transaction was waiting.
+    pub idle_ms: f64,
+    /// What the node does when its proposal timer runs out.
+    pub pending: Option<Pending>,
     /// Once this is set the node has no timers for it, and only sends the votes that it still owes.
     pub decision: Option<Certificate>,
+}
+
+/// A proposal of the node's own that has yet to go out.
+pub enum Pending {
+    /// It has yet to build its block, or to take up this certified one.
+    Build(Turn, Option<Certificate>),
+    Send(Message),
 }
 
 /// A proposal that has arrived.
@@ -44,13 +53,17 @@ impl Offer {
     }
 }
 
-/// When a leader's proposal goes out, and the timestamp of its block if that is new.
+/// When a leader makes its proposal, and the timestamp of its block if that is new.
 #[derive(Clone, Copy)]
 pub struct Turn {
     pub view: u32,
     pub leader: Leader,
     pub timestamp_ms: f64,
-    pub send_ms: f64,
+    pub builds_ms: f64,
+    /// When it goes out, if that is not as soon as it is built.
+    pub sends_ms: Option<f64>,
+    /// Whether it holds a quorum's signatures, other than those of a certified block.
+    pub has_proof: bool,
 }
 
 pub struct Round<'r, 'a, 'w> {
@@ -126,36 +139,52 @@ impl<'a> Round<'_, 'a, '_> {
 
     /// The turn of a leader that sets to work at this time.
     pub fn turn_from(&self, view: u32, leader: Leader, start_ms: f64) -> Turn {
-        let Consensus { block_period_ms, processing_ms, .. } = *self.consensus();
         let builds_ms = start_ms + leader.delay_ms;
-        let timestamp_ms = timestamp_ms(builds_ms, block_period_ms, view);
-        Turn { view, leader, timestamp_ms, send_ms: builds_ms + processing_ms }
+        let timestamp_ms = timestamp_ms(builds_ms, self.consensus().block_period_ms, view);
+        Turn { view, leader, timestamp_ms, builds_ms, sends_ms: None, has_proof: false }
     }
 
     /// Proposes the certified block, or a new one if there is none.
     pub fn propose(&mut self, turn: Turn, certificate: Option<Certificate>) {
+        if turn.builds_ms > self.node.now_ms() {
+            return self.put_off(Pending::Build(turn, certificate), turn.builds_ms);
+        }
         let block = match &certificate {
             Some(certificate) => certificate.block.clone(),
             None => {
                 self.node.build(&Blueprint::new(self.height.parent.clone(), turn.view, turn.timestamp_ms, turn.leader))
             }
         };
-        let proposal = Message::about(PROPOSAL, &block, turn.view).with_certificate(certificate);
-        if turn.send_ms <= self.node.now_ms() {
-            self.node.propose(proposal);
+        let proposal =
+            Message::about(PROPOSAL, &block, turn.view).with_certificate(certificate).with_proof(turn.has_proof);
+        let sends_ms = turn.sends_ms.unwrap_or_else(|| self.node.process());
+        if sends_ms > self.node.now_ms() {
+            self.put_off(Pending::Send(proposal), sends_ms);
         } else {
-            self.height.proposal = Some(proposal);
-            self.node.set_timer(PROPOSAL_TIMER, turn.send_ms);
+            self.node.propose(proposal);
+        }
+    }
+
+    fn put_off(&mut self, pending: Pending, until_ms: f64) {
+        self.height.pending = Some(pending);
+        self.node.set_timer(PROPOSAL_TIMER, until_ms);
+    }
+
+    pub fn on_proposal_timer(&mut self) {
+        match self.height.pending.take() {
+            Some(Pending::Build(turn, certificate)) => self.propose(turn, certificate),
+            Some(Pending::Send(proposal)) => self.node.propose(proposal),
+            None => {}
         }
     }
 
     /// Starts the timer after which a proposal counts as checked. Says whether it needs no time.
     #[inline]
     pub fn check(&mut self, proposer: usize) -> bool {
-        let processing_ms = self.consensus().processing_ms;
-        let is_instant = processing_ms == 0.0 || proposer == self.node.id() || self.has_decided();
+        let is_instant = self.node.processing_ms() == 0.0 || proposer == self.node.id() || self.has_decided();
         if !is_instant {
-            self.node.set_timer(CHECK_TIMER, self.node.now_ms() + processing_ms);
+            let done_ms = self.node.process();
+            self.node.set_timer(CHECK_TIMER, done_ms);
         }
         is_instant
     }

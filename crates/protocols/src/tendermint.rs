@@ -4,7 +4,7 @@ use hustings_model::protocol::vote_timer_ms;
 use hustings_sim::{Block, Certificate, Count, Kind, Message, Settings, retry_after_ms};
 
 use crate::heights::Instance;
-use crate::round::{CHECK_TIMER, Offer, RESEND_TIMER, Round, VIEW_TIMER};
+use crate::round::{CHECK_TIMER, Offer, RESEND_TIMER, Round, Turn, VIEW_TIMER};
 
 const PREVOTE: Kind = Kind::new("prevote");
 const PRECOMMIT: Kind = Kind::new("precommit");
@@ -45,8 +45,9 @@ struct Progress {
     started_ms: f64,
     step: Step,
     has_proposed: bool,
-    /// Its leader's proposal, and whether it has checked that.
+    /// Its leader's proposal, whether that came before the view began, and whether it has checked it.
     offer: Option<Offer>,
+    is_early: bool,
     is_checked: bool,
     /// Whether the view's timer is now the wait after a quorum of precommits.
     is_closing: bool,
@@ -87,8 +88,9 @@ impl Tendermint {
     /// A proposal that comes during `timeout_commit` waits for the view to begin.
     #[inline]
     fn take_up(&mut self, offer: Offer, round: &mut Round) {
-        if round.node.now_ms() < round.height.ready_ms && !round.has_decided() {
-            round.node.set_timer(CHECK_TIMER, round.height.ready_ms + round.consensus().processing_ms);
+        self.progress.is_early = round.node.now_ms() < round.height.ready_ms && !round.has_decided();
+        if self.progress.is_early {
+            round.node.set_timer(CHECK_TIMER, round.height.ready_ms);
         } else {
             self.progress.is_checked = round.check(offer.proposer);
         }
@@ -277,7 +279,10 @@ impl Instance for Tendermint {
                 round.node.ask_for_chain(self.view + 1);
             }
             VIEW_TIMER => self.cast(PRECOMMIT, None, round),
-            CHECK_TIMER => self.progress.is_checked = true,
+            CHECK_TIMER => match self.progress.offer.take_if(|_| self.progress.is_early) {
+                Some(offer) => self.take_up(offer, round),
+                None => self.progress.is_checked = true,
+            },
             _ => self.resend(round),
         }
         self.proceed(round);
@@ -290,7 +295,8 @@ impl Instance for Tendermint {
             && let Some(turn) = round.take_turn(self.view)
         {
             self.progress.has_proposed = true;
-            round.propose(turn, self.valid.clone());
+            // A block holds the precommits for the one before.
+            round.propose(Turn { has_proof: round.height.number > 0, ..turn }, self.valid.clone());
         }
         if self.progress.offer.is_none()
             && let Some(place) = self.offers.iter().position(|offer| offer.view == self.view && round.follows(offer))

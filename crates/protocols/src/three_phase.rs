@@ -5,7 +5,7 @@ use hustings_sim::{Block, Certificate, Count, Kind, Message, Settings};
 
 use crate::dialect::{Building, Dialect, Joining};
 use crate::heights::Instance;
-use crate::round::{Offer, PROPOSAL, Round, Turn, VIEW_TIMER};
+use crate::round::{Offer, PROPOSAL, Round, VIEW_TIMER};
 
 const PREPARE: Kind = Kind::new("prepare");
 const COMMIT: Kind = Kind::new("commit");
@@ -50,6 +50,8 @@ pub struct ThreePhase {
     phases: Vec<Phase>,
     /// The latest view that f + 1 nodes have asked for.
     wanted_view: u32,
+    /// When its own block is ready to go, where every node builds one as the height starts.
+    built_ms: f64,
 }
 
 impl ThreePhase {
@@ -69,7 +71,8 @@ impl ThreePhase {
         self.progress.is_waiting = self.dialect.locks;
         let shows_certificate = !self.dialect.locks && !round.node.is_equivocator();
         let certificate = self.prepared.clone().filter(|_| shows_certificate);
-        let change = Message::new(ROUND_CHANGE, round.height.number, view).with_certificate(certificate);
+        let change =
+            Message::new(ROUND_CHANGE, round.height.number, view).with_certificate(certificate).with_transactions();
         let Settings { quorum, tolerated, .. } = *round.node.settings();
         if self.dialect.joining == Joining::Never {
             round.node.vote(&change);
@@ -112,16 +115,18 @@ impl ThreePhase {
                 turn = round.turn_from(self.view, turn.leader, round.node.now_ms());
             }
             Building::Ahead => {
-                let elected_ms = round.earliest_ms() + turn.leader.delay_ms;
-                turn = Turn {
-                    timestamp_ms: stamp_ahead_ms(round),
-                    send_ms: elected_ms.max(built_ahead_ms(round)),
-                    ..turn
-                };
+                turn.sends_ms = Some(turn.builds_ms.max(self.built_ms));
+                turn.timestamp_ms = stamp_ahead_ms(round);
+                // An idle chain has nothing to build its block from until its period ends.
+                if round.height.idle_ms == 0.0 {
+                    turn.builds_ms = round.node.now_ms();
+                }
             }
             Building::AfterPeriod | Building::AtOnceInLaterViews => {}
         }
         self.progress.may_propose = false;
+        // In a later view it shows the round changes that called for it.
+        turn.has_proof = self.view > 0 && !self.dialect.locks;
         round.propose(turn, self.progress.reported.take());
     }
 
@@ -193,7 +198,7 @@ impl ThreePhase {
     #[inline]
     fn send_commit(&mut self, block: &Block, round: &mut Round) {
         self.progress.has_sent_commit = true;
-        let commit = Message::about(COMMIT, block, self.view);
+        let commit = Message { size: self.dialect.commit_size, ..Message::about(COMMIT, block, self.view) };
         let quorum = round.node.settings().quorum;
         if self.dialect.locks {
             round.node.vote_with(&commit, &[Count::new(COMMIT, quorum), Count::new(PREPARE, quorum)]);
@@ -220,12 +225,7 @@ impl ThreePhase {
     }
 }
 
-/// When a block that was begun as the height started is ready to go.
-fn built_ahead_ms(round: &Round) -> f64 {
-    round.height.ready_ms.max(round.height.started_ms + round.consensus().processing_ms)
-}
-
-/// Its timestamp. GoQuorum cuts it to whole seconds, as Besu does in a later view.
+/// The timestamp of a block that was begun as the height started. GoQuorum cuts it to whole seconds, as Besu does in a later view.
 fn stamp_ahead_ms(round: &Round) -> f64 {
     timestamp_ms(round.height.ready_ms, round.consensus().block_period_ms, 1)
 }
@@ -245,6 +245,7 @@ impl Instance for ThreePhase {
             offers: Vec::new(),
             phases: Vec::new(),
             wanted_view: 0,
+            built_ms: 0.0,
         }
     }
 
@@ -260,9 +261,12 @@ impl Instance for ThreePhase {
         if self.dialect.has_checkpoints && height > 0 && height.is_multiple_of(CHECKPOINT_EVERY) {
             round.node.vote(&Message::new(CHECKPOINT, height, 0).uncounted());
         }
+        if self.dialect.building == Building::Ahead {
+            self.built_ms = round.height.ready_ms.max(round.node.process());
+        }
         let start_ms = match self.dialect.building {
-            _ if self.dialect.times_the_period => round.node.now_ms(),
-            Building::Ahead => built_ahead_ms(round),
+            _ if self.dialect.times_the_period => round.node.now_ms() + round.height.idle_ms,
+            Building::Ahead => self.built_ms,
             Building::AfterPeriod | Building::AtOnceInLaterViews => round.height.ready_ms,
         };
         round.enter_view(0);

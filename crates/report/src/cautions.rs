@@ -19,6 +19,7 @@ pub fn cautions(results: &Results, view: &View, room: usize) -> Vec<String> {
     sentences.extend(not_run(view));
     sentences.extend(violations(view));
     sentences.extend(stalls(view, room));
+    sentences.extend(saturation(view));
     sentences.extend(heavy_tails(view));
     sentences.extend(precision(results, view, room));
     sentences
@@ -59,6 +60,15 @@ fn not_run(view: &View) -> Option<String> {
 fn violations(view: &View) -> Option<String> {
     let rows: Vec<_> = view.rows.iter().copied().filter(|row| row.mean(Metric::SafetyViolations) > Some(0.0)).collect();
     Some(format!("Honest nodes committed different blocks in {}.", some_scenarios(&rows, view)?))
+}
+
+fn saturation(view: &View) -> Option<String> {
+    let rows: Vec<_> = view.rows.iter().copied().filter(|row| row.mean(Metric::Saturated) > Some(0.0)).collect();
+    Some(format!(
+        "The chain is saturated in {}: transactions arrive faster than it commits them. Their latency would only measure \
+         the length of the trial, so saturated trials have none.",
+        some_scenarios(&rows, view)?
+    ))
 }
 
 fn heavy_tails(view: &View) -> Option<String> {

@@ -115,6 +115,7 @@ fn block_cost(consensus: &Consensus, work: &Workload, engine: Engine) -> f64 {
         failover: _,
         links,
         disruptions,
+        costs,
     } = consensus;
     let Links { distribution: _, samples: _, sigma_ratio: _, shape: _, means: _ } = links;
     let election_votes = if work.has_votes { work.ballots * work.nodes } else { 0.0 };
@@ -125,7 +126,13 @@ fn block_cost(consensus: &Consensus, work: &Workload, engine: Engine) -> f64 {
     }
     // The simulator's time goes on a few events for each node, and far less on each copy of a vote.
     let events_per_node = if *election == ElectionMode::Instant { 3.0 } else { 3.0 + 8.0 * work.ballots };
-    work.nodes * (80.0 * events_per_node + 2.0 * messages_per_node) * views
+    // With processors each copy is an event, and with relays each event sends as many copies again.
+    let per_message = match (costs.relay, costs.has_processors()) {
+        (true, _) => 80.0 + 3.0 * work.nodes,
+        (false, true) => 40.0,
+        (false, false) => 2.0,
+    };
+    work.nodes * (80.0 * events_per_node + per_message * messages_per_node) * views
 }
 
 /// The trials that an engine runs together, which it is wasteful to split.

@@ -170,9 +170,10 @@ fn note_stored(trials: u64, folder: &Folder, observer: &mut dyn Observer) {
 
 fn session(options: &Options, threads: usize) -> Session {
     let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+    let cpu = system.ok().and_then(|system| Some(system.cpus().first()?.brand().to_owned()));
     Session {
         version: env!("CARGO_PKG_VERSION").into(),
-        cpu: system.cpus().first().map_or("unknown", |cpu| cpu.brand()).into(),
+        cpu: cpu.unwrap_or_else(|| "unknown".into()),
         simd: options.simd.name().into(),
         threads,
         shard: options.shard.map(|shard| shard.to_string()),

@@ -140,6 +140,13 @@ impl Watcher for Meter<'_> {
         self.times.entry(metric).or_default().add(times_ms);
     }
 
+    fn time_transactions(&mut self, groups: &[(f64, u64)]) {
+        let times = self.times.entry(Metric::TxLatencyMs).or_default();
+        for &(time_ms, count) in groups {
+            times.unfinished.record_many(time_ms, count);
+        }
+    }
+
     fn end_trials(&mut self) {
         self.times.values_mut().for_each(PendingTimes::end_trials);
     }

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::rc::Rc;
 
+use crate::costs::Payload;
 use crate::leaders::Leader;
 
 /// A block, which links to its parent. It is cheap to clone, and two are equal only if they are the same block.
@@ -44,6 +45,7 @@ struct Body {
     parent_view: Option<u32>,
     /// The monitor cuts this link long after the block is committed, so that the chain does not stay in memory.
     parent: RefCell<Option<Block>>,
+    payload: Payload,
     twin: Twin,
     adoption: Adoption,
 }
@@ -65,19 +67,19 @@ pub(crate) struct Adoption {
 
 impl Block {
     /// It takes this id, and the next one too if it has a twin.
-    pub(crate) fn new(id: u64, blueprint: &Blueprint, has_twin: bool) -> Self {
+    pub(crate) fn new(id: u64, blueprint: &Blueprint, payload: Payload, has_twin: bool) -> Self {
         if !has_twin {
-            return Self::with_parent(id, blueprint, &blueprint.parent, Twin::Single);
+            return Self::with_parent(id, blueprint, payload, &blueprint.parent, Twin::Single);
         }
         let mut parents = [&blueprint.parent, &blueprint.parent];
         if let Some(other) = &blueprint.other_parent {
             parents[usize::from(other.first_twin().is_some())] = &blueprint.other_parent;
         }
-        let first = Self::with_parent(id, blueprint, parents[0], Twin::First);
-        Self::with_parent(id + 1, blueprint, parents[1], Twin::Second(first))
+        let first = Self::with_parent(id, blueprint, payload, parents[0], Twin::First);
+        Self::with_parent(id + 1, blueprint, payload, parents[1], Twin::Second(first))
     }
 
-    fn with_parent(id: u64, blueprint: &Blueprint, parent: &Option<Block>, twin: Twin) -> Self {
+    fn with_parent(id: u64, blueprint: &Blueprint, payload: Payload, parent: &Option<Block>, twin: Twin) -> Self {
         Self(Rc::new(Body {
             id,
             height: Self::height_after(parent.as_ref()),
@@ -87,6 +89,7 @@ impl Block {
             leader: blueprint.leader,
             parent_view: parent.as_ref().map(Self::view),
             parent: RefCell::new(parent.clone()),
+            payload,
             twin,
             adoption: Adoption { due_ms: Cell::new(0.0), holders: Cell::new(0), majority_ms: Cell::new(f64::INFINITY) },
         }))
@@ -128,6 +131,12 @@ impl Block {
         self.0.timestamp_ms
     }
 
+    /// The transactions in it.
+    #[inline]
+    pub fn txs(&self) -> u64 {
+        self.0.payload.txs
+    }
+
     /// Its weight and that of all blocks before it.
     #[inline]
     pub fn chain_weight(&self) -> u64 {
@@ -167,6 +176,11 @@ impl Block {
     #[inline]
     pub(crate) fn first_twin(&self) -> Option<&Self> {
         if let Twin::Second(first) = &self.0.twin { Some(first) } else { None }
+    }
+
+    #[inline]
+    pub(crate) fn payload(&self) -> &Payload {
+        &self.0.payload
     }
 
     pub(crate) fn leader(&self) -> Leader {

@@ -96,8 +96,13 @@ impl World<'_, '_> {
 
     /// The peer sends the chain as it has it now.
     pub(crate) fn answer(&mut self, peer: usize, asker: usize, arrival_ms: f64) {
-        if let Some(Decision { block, view }) = self.monitor.tip_of(peer) {
-            self.send_at(peer, asker, Message::about(Kind::CHAIN, block, *view), arrival_ms);
+        let Some(Decision { block, view }) = self.monitor.tip_of(peer) else { return };
+        let message = Message::about(Kind::CHAIN, block, *view).with_transactions().with_proof(true).uncounted();
+        let ready_ms = self.sign(peer, &message);
+        let arrival_ms = arrival_ms + (self.depart(peer, &message, 1, ready_ms).ends_ms(1) - self.now_ms);
+        if let Some(tracer) = &mut self.tracer {
+            tracer.add(&message, [peer, asker], ready_ms, arrival_ms);
         }
+        self.post.send(Content::Message { from: peer, message }, asker, arrival_ms, &mut self.queue);
     }
 }

@@ -93,6 +93,10 @@ impl World<'_, '_> {
         self.is_running[node] = starts;
         self.timers.stop_all(node);
         self.forget_elections(node);
+        self.processors.restart(node);
+        if let Some(uplinks) = &mut self.uplinks {
+            uplinks.clear(node);
+        }
         self.paces[node] = Default::default();
         if starts {
             self.restarted_ms[node] = self.now_ms;
@@ -129,7 +133,7 @@ impl World<'_, '_> {
         self.vacancy.wins.push((term, leader.node));
         if self.vacancy.wins.len() == 1 {
             let blocks_before = self.monitor.sums.blocks;
-            self.monitor.close(leader, term, self.now_ms);
+            self.monitor.close(leader, term, None, self.now_ms);
             self.timers.freeze();
             self.find_next_fault();
             self.report_blocks(blocks_before);

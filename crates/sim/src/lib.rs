@@ -9,6 +9,8 @@
 
 mod block;
 mod catch_up;
+mod costs;
+mod departures;
 mod events;
 mod faults;
 mod leaders;
@@ -18,6 +20,7 @@ mod network;
 mod node;
 mod protocol;
 mod quorums;
+mod receiving;
 mod sending;
 mod settings;
 mod tracer;
@@ -26,7 +29,7 @@ mod world;
 
 pub use block::{Block, Blueprint};
 pub use leaders::Leader;
-pub use message::{Certificate, Count, Kind, Message};
+pub use message::{Certificate, Count, Kind, Message, Size};
 pub use node::Node;
 pub use protocol::{Protocol, Replica};
 pub use quorums::Delivery;

@@ -67,13 +67,33 @@ pub struct Message {
     pub number: u32,
     /// Whether it counts toward `messages`.
     pub is_counted: bool,
+    /// What it costs to send and to check, besides its certificate.
+    pub size: Size,
+}
+
+/// What a message holds. The simulator works out its bytes, and the time to sign and to check it.
+#[derive(Debug, Clone, Copy)]
+pub struct Size {
+    /// Without its signatures and transactions.
+    pub bytes: u16,
+    /// Those that its sender makes.
+    pub signatures: u8,
+    /// The quorums whose signatures it holds, other than that of its certificate.
+    pub proofs: u8,
+    /// Whether it holds its block's transactions, and not only a hash. A proposal does.
+    pub has_transactions: bool,
+}
+
+impl Size {
+    /// That of a vote: one signature, and 130 bytes in all.
+    pub const VOTE: Self = Self { bytes: 65, signatures: 1, proofs: 0, has_transactions: false };
 }
 
 impl Message {
     /// With no block and no certificate.
     #[inline]
     pub fn new(kind: Kind, height: u32, view: u32) -> Self {
-        Self { kind, height, view, block: None, certificate: None, number: 0, is_counted: true }
+        Self { kind, height, view, block: None, certificate: None, number: 0, is_counted: true, size: Size::VOTE }
     }
 
     /// About this block, at its height.
@@ -86,6 +106,20 @@ impl Message {
     #[inline]
     pub fn with_certificate(mut self, certificate: Option<Certificate>) -> Self {
         self.certificate = certificate;
+        self
+    }
+
+    /// The same with the signatures of one more quorum, if `is_needed`.
+    #[inline]
+    pub fn with_proof(mut self, is_needed: bool) -> Self {
+        self.size.proofs += u8::from(is_needed);
+        self
+    }
+
+    /// The same with its block's transactions, or those of its certificate's block.
+    #[inline]
+    pub fn with_transactions(mut self) -> Self {
+        self.size.has_transactions = true;
         self
     }
 

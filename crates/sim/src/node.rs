@@ -218,7 +218,26 @@ impl Node<'_, '_> {
 
 /// Blocks.
 impl Node<'_, '_> {
-    /// Makes a block.
+    /// When the block period after this block ends, if it starts at this time. It is longer while no transaction waits.
+    #[inline]
+    pub fn period_ends_ms(&self, block: Option<&Block>, starts_ms: f64) -> f64 {
+        block.map_or(&self.world.genesis, Block::payload).period_ends_ms(self.settings().consensus, starts_ms)
+    }
+
+    /// Its own time to build a block, and again to check one.
+    #[inline]
+    pub fn processing_ms(&self) -> f64 {
+        let consensus = self.settings().consensus;
+        consensus.costs.processing_ms.as_ref().map_or(consensus.processing_ms, |by_node| by_node.of(self.id))
+    }
+
+    /// Sets its processor to that work, and says when it will be done.
+    #[inline]
+    pub fn process(&mut self) -> f64 {
+        self.world.work(self.id, self.processing_ms())
+    }
+
+    /// Makes a block of the transactions that are waiting now. What it sends next waits until it has run them.
     pub fn build(&mut self, blueprint: &Blueprint) -> Block {
         self.world.build(self.id, blueprint)
     }

@@ -10,6 +10,7 @@ use crate::events::Content;
 use crate::leaders::ViewId;
 use crate::message::{Count, Kind, Message};
 use crate::quorums::{Topic, Vote};
+use crate::receiving::Entry;
 use crate::world::World;
 
 /// Where views are numbered through the whole chain, votes count until a proposal is this many views ahead.
@@ -64,44 +65,6 @@ impl World<'_, '_> {
         }
     }
 
-    #[inline(always)]
-    fn count_sent(&mut self, from: usize, message: &Message, copies: usize) {
-        if message.is_counted && self.transport.can_send(from, self.now_ms) {
-            self.monitor.count_messages(message.height, copies as u64);
-        }
-    }
-
-    /// When one message arrives.
-    #[inline(always)]
-    fn draw_arrival(&mut self, from: usize, to: usize, message: &Message) -> f64 {
-        self.count_sent(from, message, 1);
-        self.transport.arrival_ms(from, to, self.now_ms)
-    }
-
-    #[inline]
-    fn trace_copy(&mut self, from: usize, to: usize, message: &Message, arrival_ms: f64) {
-        if let Some(tracer) = &mut self.tracer {
-            tracer.add(message, [from, to], self.now_ms, arrival_ms);
-        }
-    }
-
-    /// Fills `arrivals_ms` with when a message reaches each node.
-    #[inline]
-    pub(crate) fn draw_arrivals(&mut self, from: usize, message: &Message) {
-        self.draw_untraced(from, message);
-        if self.tracer.is_some() {
-            for to in (0..self.settings.nodes).filter(|to| *to != from) {
-                self.trace_copy(from, to, message, self.arrivals_ms[to]);
-            }
-        }
-    }
-
-    #[inline]
-    fn draw_untraced(&mut self, from: usize, message: &Message) {
-        self.count_sent(from, message, self.settings.nodes - 1);
-        self.transport.arrivals_ms(from, self.now_ms, &mut self.arrivals_ms);
-    }
-
     /// Calls `deliver` for each twin, with `arrivals_ms` set for the nodes that are shown it.
     fn equivocate(
         &mut self,
@@ -109,15 +72,15 @@ impl World<'_, '_> {
         [first, second]: [&Message; 2],
         mut deliver: impl FnMut(&mut Self, &Message),
     ) {
-        self.draw_untraced(from, second);
+        let sent_ms = self.draw_untraced(from, second);
         let mut first_arrivals_ms = vec![f64::INFINITY; self.arrivals_ms.len()];
         for node in self.halves.shown_the_first(second) {
             std::mem::swap(&mut first_arrivals_ms[node], &mut self.arrivals_ms[node]);
         }
-        if self.tracer.is_some() {
+        if let Some(tracer) = &mut self.tracer {
             for to in (0..self.settings.nodes).filter(|to| *to != from) {
                 let shown = if self.halves.shown_the_first(second).any(|node| node == to) { first } else { second };
-                self.trace_copy(from, to, shown, first_arrivals_ms[to].min(self.arrivals_ms[to]));
+                tracer.add(shown, [from, to], sent_ms, first_arrivals_ms[to].min(self.arrivals_ms[to]));
             }
         }
         deliver(self, second);
@@ -131,85 +94,100 @@ impl World<'_, '_> {
             return self.own_messages.push_back(message);
         }
         let arrival_ms = self.draw_arrival(from, to, &message);
-        self.send_at(from, to, message, arrival_ms);
+        self.post.send(Content::Message { from, message }, to, arrival_ms, &mut self.queue);
     }
 
+    /// Where nodes have processors, even this one must be checked.
     #[inline]
     pub(crate) fn send_unheeded(&mut self, from: usize, to: usize, message: &Message) {
-        if to != from {
-            let arrival_ms = self.draw_arrival(from, to, message);
-            self.trace_copy(from, to, message, arrival_ms);
+        if to == from {
+            return;
         }
-    }
-
-    #[inline]
-    pub(crate) fn send_at(&mut self, from: usize, to: usize, message: Message, arrival_ms: f64) {
-        self.trace_copy(from, to, &message, arrival_ms);
-        if arrival_ms < f64::INFINITY {
-            self.post.send(Content::Message { from, message }, to, arrival_ms, &mut self.queue);
+        let arrival_ms = self.draw_arrival(from, to, message);
+        if self.has_queues {
+            self.post.send(
+                Content::Ballot { from, message: message.clone(), entries: Vec::new() },
+                to,
+                arrival_ms,
+                &mut self.queue,
+            );
         }
     }
 
     pub(crate) fn broadcast(&mut self, from: usize, message: Message) {
         self.draw_arrivals(from, &message);
-        self.post_to_others(from, &message);
+        self.post_to_others(from, Content::Message { from, message: message.clone() });
         self.own_messages.push_back(message);
     }
 
-    fn post_to_others(&mut self, from: usize, message: &Message) {
+    fn post_to_others(&mut self, from: usize, content: Content) {
         self.arrivals_ms[from] = f64::INFINITY;
-        let content = Content::Message { from, message: message.clone() };
-        self.post.broadcast(content, &self.arrivals_ms, self.settings.nodes, &mut self.queue);
+        if self.tariff.costs.relay {
+            self.post.broadcast_relayed(content, from, &self.arrivals_ms, &mut self.queue);
+        } else {
+            self.post.broadcast(content, &self.arrivals_ms, self.settings.nodes, &mut self.queue);
+        }
     }
 
-    pub(crate) fn propose(&mut self, from: usize, message: Message) {
+    pub(crate) fn propose(&mut self, from: usize, mut message: Message) {
         if self.is_silent(from) {
             return;
         }
+        message.size.has_transactions = true;
         if self.settings.consensus.protocol.is_pipelined && self.transport.can_send(from, self.now_ms) {
             self.note_proposal(ViewId::new(&self.settings, message.height, message.view));
             self.tallies.close_before(message.view.saturating_sub(OPEN_VIEWS));
         }
-        match self.lie(from, &message) {
-            Some(first) => {
-                self.equivocate(from, [&first, &message], |world, shown| world.post_to_others(from, shown));
-                self.own_messages.push_back(message);
-            }
-            None => self.broadcast(from, message),
-        }
+        let Some(first) = self.lie(from, &message) else { return self.broadcast(from, message) };
+        self.equivocate(from, [&first, &message], |world, shown| {
+            world.post_to_others(from, Content::Message { from, message: shown.clone() });
+        });
+        self.own_messages.push_back(message);
     }
 
+    #[inline]
     pub(crate) fn vote(&mut self, from: usize, message: &Message, counts: &[Count]) {
         let weight = self.monitor.weight_of(from);
-        let count_all = |world: &mut Self, shown: &Message| {
-            for count in counts {
-                world.count_vote(from, shown, world.topic_of(shown, count.kind), *count, weight);
-            }
+        let cast = |world: &mut Self, shown: &Message| {
+            let topic = world.topic_of(shown, shown.kind);
+            let entry = |count: &Count| Entry { topic: Topic { kind: count.kind, ..topic }, count: *count, weight };
+            world.cast(from, shown, counts.iter().map(entry));
         };
         match self.lie(from, message) {
-            Some(first) => self.equivocate(from, [&first, message], count_all),
+            Some(first) => self.equivocate(from, [&first, message], cast),
             None => {
                 self.draw_arrivals(from, message);
-                count_all(self, message);
+                cast(self, message);
             }
         }
     }
 
-    /// Counts the vote whose arrivals were drawn last.
-    #[inline]
-    pub(crate) fn count_vote(&mut self, voter: usize, message: &Message, topic: Topic, count: Count, weight: u64) {
-        let vote = Vote { topic, count, message, voter, weight, arrivals_ms: &self.arrivals_ms, now_ms: self.now_ms };
-        self.tallies.add(&vote, &mut self.queue, &mut self.post);
+    /// Has the vote whose arrivals were drawn last counted in each of these ways.
+    #[inline(always)]
+    pub(crate) fn cast(&mut self, voter: usize, message: &Message, entries: impl Iterator<Item = Entry>) {
+        if self.has_queues {
+            return self.post_ballot(voter, message, entries.collect());
+        }
+        for Entry { topic, count, weight } in entries {
+            let vote =
+                Vote { topic, count, message, voter, weight, arrivals_ms: &self.arrivals_ms, now_ms: self.now_ms };
+            self.tallies.add(&vote, &mut self.queue, &mut self.post);
+        }
+    }
+
+    /// Its own copy joins the back of its queue, and needs no check.
+    fn post_ballot(&mut self, voter: usize, message: &Message, entries: Vec<Entry>) {
+        if self.arrivals_ms[voter] < f64::INFINITY {
+            let counted_ms = self.processors.queue(voter, self.now_ms, 0.0);
+            self.count_on_arrival(voter, voter, message, &entries, counted_ms);
+        }
+        self.post_to_others(voter, Content::Ballot { from: voter, message: message.clone(), entries });
     }
 
     /// An equivocator's vote is good for both twins.
     #[inline]
     pub(crate) fn vote_to(&mut self, from: usize, to: usize, message: &Message) {
-        let mut arrival_ms = self.now_ms;
-        if to != from {
-            arrival_ms = self.draw_arrival(from, to, message);
-            self.trace_copy(from, to, message, arrival_ms);
-        }
+        let arrival_ms = if to == from { self.sign(from, message) } else { self.draw_arrival(from, to, message) };
         self.count_at(from, to, message, arrival_ms);
         if let Some(first) = self.lie(from, message) {
             self.count_at(from, to, &first, arrival_ms);
@@ -218,15 +196,23 @@ impl World<'_, '_> {
 
     #[inline(always)]
     fn count_at(&mut self, voter: usize, to: usize, message: &Message, arrival_ms: f64) {
-        let vote = Vote {
-            topic: Topic { recipient: Some(to as u16), ..self.topic_of(message, message.kind) },
-            count: Count::new(message.kind, self.settings.quorum),
-            message,
-            voter,
-            weight: self.monitor.weight_of(voter),
-            arrivals_ms: &[arrival_ms],
-            now_ms: self.now_ms,
-        };
+        let topic = Topic { recipient: Some(to as u16), ..self.topic_of(message, message.kind) };
+        let count = Count::new(message.kind, self.settings.quorum);
+        let weight = self.monitor.weight_of(voter);
+        if self.has_queues {
+            return self.post_ballot_to(voter, to, message, Entry { topic, count, weight }, arrival_ms);
+        }
+        let vote = Vote { topic, count, message, voter, weight, arrivals_ms: &[arrival_ms], now_ms: self.now_ms };
         self.tallies.add(&vote, &mut self.queue, &mut self.post);
+    }
+
+    #[inline(never)]
+    fn post_ballot_to(&mut self, voter: usize, to: usize, message: &Message, entry: Entry, arrival_ms: f64) {
+        if to == voter {
+            let counted_ms = self.processors.queue(voter, self.now_ms, 0.0);
+            return self.count_on_arrival(voter, voter, message, &[entry], counted_ms);
+        }
+        let ballot = Content::Ballot { from: voter, message: message.clone(), entries: vec![entry] };
+        self.post.send(ballot, to, arrival_ms, &mut self.queue);
     }
 }

@@ -11,6 +11,7 @@ use crate::leaders::{CLAIM_TIMER, ELECTION_TIMERS};
 use crate::node::Node;
 use crate::protocol::Replica;
 use crate::quorums::Delivery;
+use crate::receiving::Checked;
 use crate::world::World;
 
 /// The events between two reports of work, and about how many nanoseconds that is among few nodes.
@@ -137,9 +138,19 @@ impl<R: Replica> Simulator<'_, '_, R> {
         let world = &mut self.node.world;
         let Some(arrival) = world.post.deliver(&mut world.queue) else { return };
         match &*arrival.content {
-            Content::Message { from, message } => {
+            Content::Message { from, message } if !world.has_queues => {
                 world.now_ms = time_ms;
                 self.act(arrival.node, |replica, node| replica.on_message(*from, message, node));
+            }
+            Content::Message { .. } | Content::Ballot { .. } => {
+                world.now_ms = time_ms;
+                world.receive(&arrival);
+            }
+            Content::Checked { checked, ticket } => {
+                world.now_ms = time_ms;
+                if world.is_done_with(arrival.node, checked, *ticket) {
+                    self.take_checked(arrival.node, checked);
+                }
             }
             Content::ChainRequest { asker, answer_arrives_ms } => {
                 world.now_ms = time_ms;
@@ -151,7 +162,18 @@ impl<R: Replica> Simulator<'_, '_, R> {
                 world.tallies.count_copy(*tally, *row, arrival.node, time_ms, &mut world.queue)
             }
         }
-        self.node.world.post.hand_back(arrival);
+        let world = &mut self.node.world;
+        world.post.hand_back(arrival, &mut world.queue);
+    }
+
+    fn take_checked(&mut self, id: usize, checked: &Checked) {
+        match checked {
+            Checked::Message { from, message } => {
+                self.act(id, |replica, node| replica.on_message(*from, message, node))
+            }
+            Checked::Quorum(quorum) => self.act(id, |replica, node| replica.on_quorum(quorum, node)),
+            Checked::ElectionNews => self.node.world.on_election_news(id),
+        }
     }
 
     #[inline]

@@ -11,6 +11,7 @@ use rand::RngExt;
 
 use crate::block::{Block, Blueprint};
 use crate::catch_up::Request;
+use crate::costs::{Payload, Processors, Tariff, Uplinks};
 use crate::events::{Post, Queue, Timers, padded};
 use crate::faults::Vacancy;
 use crate::leaders::Leaders;
@@ -18,7 +19,7 @@ use crate::message::Message;
 use crate::monitor::{Decision, Monitor};
 use crate::network::Transport;
 use crate::node::Pace;
-use crate::quorums::{Delivery, Quorum, Tallies};
+use crate::quorums::{Counting, Delivery, Quorum, Tallies};
 use crate::sending::Halves;
 use crate::settings::Settings;
 use crate::tracer::Tracer;
@@ -53,6 +54,16 @@ pub struct World<'a, 'w> {
     pub halves: Halves,
     pub requests: Vec<Request>,
 
+    pub tariff: Tariff<'a>,
+    pub has_costs: bool,
+    /// Whether work takes time, and whether that or relaying makes every copy of a vote an event.
+    pub has_processors: bool,
+    pub has_queues: bool,
+    pub processors: Processors,
+    pub uplinks: Option<Uplinks>,
+    /// Stands for the parent of the first block.
+    pub genesis: Payload,
+
     /// By node.
     pub is_running: Vec<bool>,
     pub paces: Vec<Pace>,
@@ -84,6 +95,9 @@ impl<'a, 'w> World<'a, 'w> {
         let settings = Settings::new(job.scenario, network);
         let nodes = settings.nodes;
         let transport = Transport::new(job, settings.consensus, level);
+        let costs = &settings.consensus.costs;
+        let has_queues = costs.has_processors() || costs.relay;
+        let counting = if has_queues { Counting::OnArrival } else { Counting::Ahead(delivery) };
         Self {
             job,
             rule,
@@ -97,12 +111,19 @@ impl<'a, 'w> World<'a, 'w> {
             queue: Queue::default(),
             timers: Timers::new(nodes),
             post: Post::new(level),
-            tallies: Tallies::new(delivery, nodes, network.live().count(), transport.usual_delay_ms, level),
+            tallies: Tallies::new(counting, nodes, network.live().count(), transport.usual_delay_ms, level),
             own_messages: VecDeque::new(),
             transport,
             arrivals_ms: vec![0.0; padded(nodes)],
             halves: Halves::new(network),
             requests: Vec::new(),
+            tariff: Tariff::new(&settings),
+            has_costs: costs.any(),
+            has_processors: costs.has_processors(),
+            has_queues,
+            processors: Processors::new(nodes),
+            uplinks: None,
+            genesis: Payload::default(),
             is_running: vec![false; nodes],
             paces: vec![Pace::default(); nodes],
             restarted_ms: vec![0.0; nodes],
@@ -111,7 +132,7 @@ impl<'a, 'w> World<'a, 'w> {
             next_fault_ms: f64::INFINITY,
             vacancy: Vacancy::default(),
             leaders: Leaders::new(job, &settings, rule, 0),
-            monitor: Monitor::new(settings, network, false),
+            monitor: Monitor::new(settings, network, &Payload::default(), false),
             highest_reached: 0,
             next_block_id: 0,
             tracer: None,
@@ -128,6 +149,10 @@ impl<'a, 'w> World<'a, 'w> {
         self.tallies.reset(self.rng.random());
         self.transport.start(trial, self.rng.random());
         self.requests.clear();
+        let costs = self.tariff.costs;
+        self.processors.reset();
+        self.uplinks = costs.bandwidth_mbps.as_ref().map(|mbps| Uplinks::new(mbps, self.settings.nodes));
+        self.genesis = Payload::at_start(costs, &mut self.rng);
         for (is_running, role) in self.is_running.iter_mut().zip(&self.network.roles) {
             *is_running = *role != Role::Crashed;
         }
@@ -137,7 +162,7 @@ impl<'a, 'w> World<'a, 'w> {
         self.faults_done = 0;
         self.vacancy = Vacancy::default();
         self.leaders = Leaders::new(self.job, &self.settings, self.rule, trial);
-        self.monitor = Monitor::new(self.settings, self.network, is_tracing);
+        self.monitor = Monitor::new(self.settings, self.network, &self.genesis, is_tracing);
         self.highest_reached = 0;
         self.next_block_id = 1;
         self.tracer = is_tracing.then(Tracer::default);
@@ -145,7 +170,10 @@ impl<'a, 'w> World<'a, 'w> {
     }
 
     pub fn build(&mut self, node: usize, blueprint: &Blueprint) -> Block {
-        let block = Block::new(self.next_block_id, blueprint, self.is_equivocator(node));
+        let before = blueprint.parent.as_ref().map_or(&self.genesis, Block::payload);
+        let payload = before.next(self.tariff.costs, self.now_ms, &mut self.rng);
+        let block = Block::new(self.next_block_id, blueprint, payload, self.is_equivocator(node));
+        self.work(node, self.tariff.execute_ms(node, &block));
         self.next_block_id += 2;
         self.monitor.note_block(&block);
         block

@@ -49,8 +49,8 @@ impl<K: Copy, const N: usize> Lowest<K, N> {
         K: Keys<S>,
     {
         let mut key = self.0[0];
-        for place in 1..N {
-            key = Select::<K>::select(rank.simd_eq(K::all(rank.token(), place as i32)), self.0[place], key);
+        for (place, &held) in self.0.iter().enumerate().skip(1) {
+            key = Select::<K>::select(rank.simd_eq(K::all(rank.token(), place as i32)), held, key);
         }
         key
     }

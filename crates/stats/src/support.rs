@@ -67,7 +67,7 @@ fn unseen_event(scenario: &Scenario, network: &Network, metric: Metric) -> Optio
         // These are shares of the elected rounds. Those are all the rounds, unless ballots can fail.
         Metric::RepeatRate | Metric::ByzantineShare if scenario.election.max_ballots == 1 => Some(share_of_trial),
         Metric::TimeoutMs => Some(share_of_trial * network.laws[0].at_score(1.0).max(scenario.tick_ms())),
-        Metric::Messages | Metric::RecoveryMs => None,
+        Metric::Messages | Metric::Bytes | Metric::RecoveryMs => None,
         _ => metric.is_discrete().then_some(1.0),
     }
 }
@@ -119,7 +119,7 @@ fn is_fixed(scenario: &Scenario, network: &Network, metric: Metric) -> bool {
             });
             fixed_leaders || allows_one_view
         }
-        Metric::CommitMs | Metric::BlockMs | Metric::Messages => fixed_leaders,
+        Metric::CommitMs | Metric::BlockMs | Metric::Messages | Metric::Bytes | Metric::ThroughputTps => fixed_leaders,
         Metric::ForkRate => lone_node || !consensus.is_some_and(|consensus| consensus.protocol.can_fork()),
         // A node that starts again may have forgotten its votes.
         Metric::SafetyViolations => {
@@ -144,7 +144,10 @@ fn has_fixed_leaders(scenario: &Scenario, network: &Network) -> bool {
     let rotates = scenario.rotation().is_some();
     if let Some(consensus) = &scenario.consensus {
         let has_constant_delays = consensus.links.jitter().constant().is_some() || scenario.nodes() == 1;
-        return rotates && consensus.protocol.has_views() && has_constant_delays;
+        // Messages that arrive together are checked in an order that is drawn.
+        let has_fixed_work =
+            consensus.costs.load_tps.is_none() && !consensus.costs.has_processors() && !consensus.costs.relay;
+        return rotates && consensus.protocol.has_views() && has_constant_delays && has_fixed_work;
     }
     let cannot_tie_with_a_rusher = || network.laws.iter().all(|law| law.cdf(0.0) == 0.0);
     rotates || (rusher_always_wins(scenario) && scenario.faults.byzantine.count == 1 && cannot_tie_with_a_rusher())

@@ -179,7 +179,7 @@ pub fn table_seconds(plan: &Plan, case: usize) -> f64 {
 
 /// A stage is not synced, since it can be made again. Its hash comes first, in case the disk lost part of it.
 fn save(file: &Path, stage: &Stage) -> Result<(), Error> {
-    let payload = postcard::to_stdvec(stage).expect("plain data always serialises");
+    let payload = postcard::to_vec(stage).expect("plain data always serialises");
     let write = || {
         std::fs::create_dir_all(file.parent().unwrap_or(file))?;
         std::fs::write(file, [&xxh3_64(&payload).to_le_bytes()[..], &payload].concat())

@@ -75,7 +75,7 @@ pub struct Contents {
 }
 
 pub fn push_frame(file: &mut Vec<u8>, head: &Head, body: &impl Serialize) {
-    let payload = postcard::to_stdvec(&(head, body)).expect("plain data always serialises");
+    let payload = postcard::to_vec(&(head, body)).expect("plain data always serialises");
     file.extend_from_slice(MARKER);
     file.extend_from_slice(&(payload.len() as u32).to_le_bytes());
     file.extend_from_slice(&xxh3_64(&payload).to_le_bytes());

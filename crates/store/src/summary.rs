@@ -121,6 +121,7 @@ fn key_datum(key: Key, scenario: &KeyedScenario) -> Datum<'static> {
     let value = Some(scenario.get(key)).filter(|value| !value.is_null());
     match key.kind() {
         Kind::Count(..) | Kind::Members => Datum::Count(value.map(|_| scenario.count(key))),
+        Kind::CountOrNone(..) => Datum::Count(value.and_then(Value::as_f64).map(|_| scenario.count(key))),
         Kind::Real(_) | Kind::RealOrNone(_) | Kind::Majority => Datum::Real(value.and_then(Value::as_f64)),
         _ => Datum::Text(value.map(|value| value.to_string().into())),
     }

@@ -200,7 +200,11 @@ fn blocks(analyses: &[Analysis]) -> RecordBatch {
     let mut rows = Vec::new();
     for analysis in analyses {
         for &metric in analysis.measures.keys().filter(|metric| metric.is_timed_by_block()) {
-            rows.push(Row { id: &analysis.id, metric, times: analysis.totals.blocks.get(&metric) });
+            // The times of transactions are pooled before it is known which trials are saturated.
+            let saturated = analysis.measures.get(&Metric::Saturated).and_then(|measure| measure.estimate);
+            let is_spoilt = metric == Metric::TxLatencyMs && saturated.is_some_and(|share| share.mean > 0.0);
+            let times = analysis.totals.blocks.get(&metric).filter(|_| !is_spoilt);
+            rows.push(Row { id: &analysis.id, metric, times });
         }
     }
     let quantile = |share| reals(rows.iter().map(|row| row.times?.quantile(share)));

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use hustings_inputs::{Genesis, Input, Roster};
 use hustings_model::{
-    Attack, Basis, Consensus, Distribution, LinkMeans, Links, Members, PerNode, ProtocolInfo, Role, Samples, Scenario,
-    Timeouts, limits,
+    Attack, Basis, Consensus, Costs, Distribution, LinkMeans, Links, Members, PerNode, ProtocolInfo, Role, Samples,
+    Scenario, Timeouts, limits,
 };
 use hustings_text::number::grouped;
 use hustings_text::{Invalid, require, spelling};
@@ -123,6 +123,19 @@ impl Builder {
             && (is_counted(&self.crashed) || is_counted(&self.byzantine))
     }
 
+    pub fn has_costs(&self, test: fn(&Costs) -> bool) -> bool {
+        self.scenario.consensus.as_ref().is_some_and(|consensus| test(&consensus.costs))
+    }
+
+    /// Whether this cost has a use, and the roster does not give it.
+    pub fn needs_cost(&self, key: &str) -> bool {
+        self.protocol().is_some_and(ProtocolInfo::makes_blocks) && self.cost_in_roster(key).is_none()
+    }
+
+    fn cost_in_roster(&self, key: &str) -> Option<&[f64]> {
+        Some(self.roster()?.costs.get(key)?)
+    }
+
     pub fn loses_messages(&self) -> bool {
         self.schedule.is_some() || self.scenario.consensus.as_ref().is_some_and(|consensus| consensus.disruptions.any())
     }
@@ -132,7 +145,10 @@ impl Builder {
         let consensus = self.scenario.consensus.as_ref()?;
         let lacks_samples =
             consensus.links.distribution == Distribution::Empirical && consensus.links.samples.is_none();
-        let mut links = Some(consensus.links.clone()).filter(|_| !lacks_samples)?;
+        if lacks_samples {
+            return None;
+        }
+        let mut links = consensus.links.clone();
         links.means = self.means_from_matrix().ok()?.unwrap_or(links.means);
         Some(Value::Real(claim_wait::default_ms(&self.scenario, consensus, &links)))
     }
@@ -155,6 +171,10 @@ impl Builder {
 
     pub fn links(&mut self) -> &mut Links {
         &mut self.consensus().links
+    }
+
+    pub fn costs(&mut self) -> &mut Costs {
+        &mut self.consensus().costs
     }
 
     pub fn timeouts(&mut self) -> &mut Timeouts {
@@ -204,7 +224,25 @@ impl Builder {
     pub fn set_protocol(&mut self, value: &Value) {
         if let Value::Protocol(_, protocol) = value {
             self.consensus().protocol = protocol;
+            if protocol.makes_blocks() {
+                self.take_costs_from_roster();
+            }
         }
+    }
+
+    fn take_costs_from_roster(&mut self) {
+        let column = |key| self.cost_in_roster(key).and_then(PerNode::column);
+        let costs = Costs {
+            bandwidth_mbps: column("bandwidth_mbps"),
+            sign_ms: column("sign_ms").unwrap_or_default(),
+            verify_ms: column("verify_ms").unwrap_or_default(),
+            execute_ms: column("execute_ms").unwrap_or_default(),
+            processing_ms: column("processing_ms"),
+            ..Costs::default()
+        };
+        let longest_ms = self.cost_in_roster("processing_ms").into_iter().flatten().copied().fold(0.0, f64::max);
+        self.consensus().processing_ms = longest_ms;
+        self.consensus().costs = costs;
     }
 
     pub fn set_rule(&mut self, value: &Value) {

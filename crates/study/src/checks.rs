@@ -76,6 +76,12 @@ fn check_consensus(scenario: &Scenario, consensus: &Consensus) -> Result<(), Inv
         grouped(limits::PROTOCOL_NODES)
     );
     require!(
+        !consensus.costs.relay || scenario.nodes() as u64 <= limits::RELAYING_NODES,
+        "relay: {} nodes is past the limit of {}, since a block then takes about 2n³ messages; use fewer, or no relay",
+        scenario.nodes(),
+        limits::RELAYING_NODES
+    );
+    require!(
         tolerance != Tolerance::Crashes || scenario.faults.byzantine.count == 0,
         "byzantine: {name} tolerates crashes only, and takes every message at its word; use crashed, or another protocol"
     );

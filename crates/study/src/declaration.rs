@@ -23,6 +23,8 @@ pub enum Topic {
     Faults,
     /// The delays of messages.
     Links,
+    /// What messages and transactions cost.
+    Costs,
 }
 
 impl Topic {
@@ -37,6 +39,7 @@ impl Topic {
             Self::Memory => "Memory",
             Self::Faults => "Faults",
             Self::Links => "Links",
+            Self::Costs => "Costs",
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use hustings_inputs::FileCache;
+use hustings_inputs::{Context, FileCache};
 use hustings_model::ScenarioId;
 use hustings_text::Invalid;
 
@@ -147,7 +147,10 @@ impl<'a> Grid<'a> {
         match (key.kind(), value) {
             (Kind::Rule, Value::Text(name)) => self.catalog.rule(name),
             (Kind::Protocol, Value::Text(name)) => self.catalog.protocol(name),
-            (Kind::File(kind), Value::Text(path)) => self.files.read(kind, path, so_far.genesis()).map(Value::File),
+            (Kind::File(kind), Value::Text(path)) => {
+                let context = Context { genesis: so_far.genesis(), is_of_format_1: self.is_of_format_1 };
+                self.files.read(kind, path, context).map(Value::File)
+            }
             _ => Ok(value.clone()),
         }
     }

@@ -5,12 +5,13 @@ use std::sync::LazyLock;
 use hustings_inputs::FileKind;
 use hustings_model::limits::{self, Bounds};
 use hustings_model::{
-    Basis, Client, Distribution, ElectionMode, LinkMeans, Metric, Outage, PerNode, Placement, Retry, Role, TimedOutage,
+    Basis, Client, Distribution, ElectionMode, LinkMeans, Metric, Outage, PerNode, Placement, Retry, Role, Signatures,
+    TimedOutage,
 };
 use hustings_text::{Invalid, spelling};
 
 use crate::builder::{ATTACKS, Builder};
-use crate::declaration::Topic::{Consensus, Election, Faults, Links, Memory, Size, Timeouts};
+use crate::declaration::Topic::{Consensus, Costs, Election, Faults, Links, Memory, Size, Timeouts};
 use crate::declaration::{Declaration, Topic, key, setting};
 use crate::kind::Kind;
 use crate::value::Value;
@@ -32,6 +33,7 @@ const INSIDE_ONE: Kind = real(|x| x > 0.0 && x < 1.0, "above 0 and below 1; writ
 const SPREAD: Kind = real(|x| (1.0..=1e6).contains(&x), "between 1 and 1e6");
 const CORRELATION: Kind = real(|x| (-1.0..=1.0).contains(&x), "between -1 and 1");
 const FACTOR: Kind = real(|x| (1.0..=1e6).contains(&x), "between 1 and 1e6, such as 3");
+const LOAD: Kind = real(|x| x == 0.0 || (1e-6..=1e9).contains(&x), "0, or between 1e-6 and 1e9");
 const SPELL_ROUNDS: Kind = real(|x| (1.0..=1e6).contains(&x), "between 1 and 1e6 rounds");
 const SPELL_MS: Kind = real(|x| (1.0..=1e9).contains(&x), "between 1 and 1e9 ms");
 const ROUNDS: Kind = Kind::Count(1, limits::ROUNDS);
@@ -40,6 +42,7 @@ const DISTRIBUTION: Kind = Kind::Choice(Distribution::NAMES);
 const CLIENTS: &[&str] = &["besu", "goquorum"];
 
 const NEEDS_A_MEAN: &str = "it needs timeouts to be drawn, and no mean_ms column in the roster";
+const NEEDS_A_COST: &str = "it needs a protocol other than raft, and no such column in the roster";
 const ROSTER_HAS_ROLES: &str = "the roster's role column stands in for it";
 
 /// Makes the enum and its table of declarations from one list. A key's comment is its help.
@@ -121,7 +124,7 @@ keys! {
     /// Time to build a block, and again to check it, in ms
     ProcessingMs: key("processing_ms", Consensus, TIME_MS, |to, value| to.consensus().processing_ms = value.real())
         .default("0")
-        .only_with_blocks();
+        .only_if(|so_far| so_far.needs_cost("processing_ms"), NEEDS_A_COST);
     /// Views in one round after which the rest of the trial stalls
     MaxViews: key("max_views", Consensus, Kind::Count(1, 100), |to, value| to.consensus().max_views = value.count() as u32)
         .default("20")
@@ -309,6 +312,55 @@ keys! {
         })
         .default_from(Builder::usual_claim_wait)
         .only_if(|so_far| so_far.elects_by_messages, "it needs an election by messages");
+
+    /// The most transactions in a block
+    BlockTxs: key("block_txs", Costs, Kind::CountOrNone(1, limits::BLOCK_TXS), |to, value| to.costs().block_txs = Some(value.count()))
+        .default("none")
+        .only_with_blocks();
+    /// Transactions that arrive in a second, at random times; without it, blocks are full
+    LoadTps: key("load_tps", Costs, or_none(LOAD), |to, value| to.costs().load_tps = Some(value.real()))
+        .default("none")
+        .only_with_blocks();
+    /// Least time between blocks while no transaction is waiting, in ms
+    EmptyBlockPeriodMs: key("empty_block_period_ms", Costs, or_none(POSITIVE_MS), |to, value| to.costs().empty_block_period_ms = Some(value.real()))
+        .default("none")
+        .default_from(|so_far| so_far.genesis()?.empty_block_period_ms.map(Value::Real))
+        .only_if(|so_far| so_far.has_costs(|costs| costs.load_tps.is_some()), "it needs load_tps");
+    /// Size of each transaction in a proposal, in bytes
+    TxBytes: key("tx_bytes", Costs, Kind::Count(0, 1_000_000_000), |to, value| to.costs().tx_bytes = value.count())
+        .default("0")
+        .only_if(|so_far| so_far.has_costs(|costs| costs.has_transactions()), "it needs block_txs or load_tps");
+    /// Time to run a transaction, in ms
+    ExecuteMs: key("execute_ms", Costs, TIME_MS, |to, value| to.costs().execute_ms = PerNode::Same(value.real()))
+        .default("0")
+        .only_if(
+            |so_far| so_far.needs_cost("execute_ms") && so_far.has_costs(|costs| costs.has_transactions()),
+            "it needs block_txs or load_tps, and no such column in the roster",
+        );
+    /// A node's uplink, in millions of bits a second
+    BandwidthMbps: key("bandwidth_mbps", Costs, Kind::RealOrNone(limits::BANDWIDTH_MBPS), |to, value| {
+            to.costs().bandwidth_mbps = Some(PerNode::Same(value.real()))
+        })
+        .default("none")
+        .only_if(|so_far| so_far.needs_cost("bandwidth_mbps"), NEEDS_A_COST);
+    /// Time to make a signature, in ms
+    SignMs: key("sign_ms", Costs, TIME_MS, |to, value| to.costs().sign_ms = PerNode::Same(value.real()))
+        .default("0")
+        .only_if(|so_far| so_far.needs_cost("sign_ms"), NEEDS_A_COST);
+    /// Time to check a signature, in ms
+    VerifyMs: key("verify_ms", Costs, TIME_MS, |to, value| to.costs().verify_ms = PerNode::Same(value.real()))
+        .default("0")
+        .only_if(|so_far| so_far.needs_cost("verify_ms"), NEEDS_A_COST);
+    /// Whether a node passes each new message on to all, as Besu does
+    Relay: key("relay", Costs, Kind::Choice(&["false", "true"]), |to, value| to.costs().relay = value.place() == 1)
+        .default("false")
+        .only_with_blocks();
+    /// Whether a certificate holds each of a quorum's signatures, or one for all
+    Signatures: key("signatures", Costs, Kind::Choice(&["list", "aggregate"]), |to, value| {
+            to.costs().signatures = [Signatures::List, Signatures::Aggregate][value.place()]
+        })
+        .default("list")
+        .only_if(|so_far| so_far.has_costs(|costs| costs.any()), "it needs another cost, such as verify_ms or bandwidth_mbps");
 }
 
 impl Key {

@@ -17,6 +17,8 @@ pub enum Kind {
     Text,
     /// A whole number between two bounds.
     Count(u64, u64),
+    /// The same, or `none`.
+    CountOrNone(u64, u64),
     /// A number within bounds.
     Real(Bounds),
     /// The same, or `none`.
@@ -43,7 +45,8 @@ pub const NONE: Value = Value::Choice(0, "none");
 impl Kind {
     /// Whether the text switches the key off.
     pub(crate) fn is_none(self, text: &str) -> bool {
-        matches!(self, Self::RealOrNone(_) | Self::File(FileKind::Schedule)) && text.trim().eq_ignore_ascii_case("none")
+        matches!(self, Self::CountOrNone(..) | Self::RealOrNone(_) | Self::File(FileKind::Schedule))
+            && text.trim().eq_ignore_ascii_case("none")
     }
 
     /// Reads one value, or a range of them. A rule, a protocol or a file stays text until the study is resolved.
@@ -56,7 +59,9 @@ impl Kind {
             _ if self.is_none(text) => Ok(vec![NONE]),
             Self::Text | Self::File(_) | Self::Rule | Self::Protocol => Ok(vec![Value::Text(text.into())]),
             Self::Choice(names) => Ok(vec![choice(names, text)?]),
-            Self::Count(least, most) => each_number(&|number| count(number, least, most, trimmed)),
+            Self::Count(least, most) | Self::CountOrNone(least, most) => {
+                each_number(&|number| count(number, least, most, trimmed))
+            }
             Self::Real(bounds) | Self::RealOrNone(bounds) => {
                 each_number(&|number| bounds.check(number.to_f64().unwrap_or(f64::NAN), trimmed).map(Value::Real))
             }

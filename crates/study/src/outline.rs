@@ -142,7 +142,7 @@ impl File<'_> {
         for entry in value.get_ref().as_array().map_or(std::slice::from_ref(value), |array| array) {
             texts.push(match entry.get_ref() {
                 DeValue::String(text) => text.as_ref(),
-                DeValue::Integer(_) | DeValue::Float(_) => &self.text[entry.span()],
+                DeValue::Integer(_) | DeValue::Float(_) | DeValue::Boolean(_) => &self.text[entry.span()],
                 _ => return Err(invalid!("{source}: {key}: give a number, a text in quotes, or one list of them")),
             });
         }

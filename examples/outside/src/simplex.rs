@@ -1,6 +1,6 @@
 //! Simplex (Chan and Pass, 2023). Each view ends with a quorum of votes: for its leader's block or, after a timeout, for no
 //! block. That *notarises* it. A node that saw the block notarised before it timed out sends `finalize`, and a quorum of
-//! those commits the block. Blocks here take no time to build, and have no period.
+//! those commits the block. It has no use for `processing_ms` or `block_period_ms`.
 
 use hustings::protocol::{Backoff, Block, Blueprint, Certificate, Count, Kind, Message, Node, Replica, Settings};
 use hustings::{Protocol, ProtocolInfo};

@@ -234,7 +234,7 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
             && self.running.test(lane)
         {
             let leader = block.leader[lane] as usize;
-            let kind = EventKind::Committed { leader, commit_ms: commit_ms[lane], block_ms: block_ms[lane] };
+            let kind = EventKind::Committed { leader, commit_ms: commit_ms[lane], block_ms: block_ms[lane], txs: None };
             self.trace(block.views[lane] as u32, block.time[lane], kind);
         }
     }

@@ -22,5 +22,6 @@ pub static RULES: &[&Rule] = &[
     &rotations::PRIORITY,
     &reputation::RULE,
     &carousel::RULE,
+    &rotations::STICKY,
     &rotations::NATIVE,
 ];

@@ -28,6 +28,16 @@ pub const PRIORITY: Rule = Rule {
     start,
 };
 
+pub const STICKY: Rule = Rule {
+    info: RuleInfo {
+        name: "sticky",
+        help: "the same node until it fails, and then the next",
+        basis: Basis::Rotation(Rotation::SameLeader),
+        ..ROUND_ROBIN.info
+    },
+    start,
+};
+
 pub const NATIVE: Rule = Rule {
     info: RuleInfo { name: "native", help: "the protocol's own rule", basis: Basis::Protocol, ..RuleInfo::DEFAULT },
     start,

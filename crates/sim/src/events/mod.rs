@@ -5,7 +5,7 @@ mod queue;
 mod timers;
 mod wave;
 
-pub use post::{Content, Post};
+pub use post::{Arrival, Content, Post};
 pub use queue::{Event, Queue, Serials, Source};
 pub use timers::{REPLICA_TIMERS, Timers};
 pub use wave::{WIDTH, Wave, padded};

@@ -18,6 +18,7 @@ use super::{Leader, ViewId};
 use crate::events::REPLICA_TIMERS;
 use crate::message::{Count, Kind, Message};
 use crate::quorums::Topic;
+use crate::receiving::Entry;
 use crate::world::World;
 
 pub const CLAIM_TIMER: usize = REPLICA_TIMERS;
@@ -196,9 +197,7 @@ impl World<'_, '_> {
         let Some(claims) = &self.leaders.voters[node].claims else { return };
         let better = self.heard(node, CLAIM).filter(|rival| claims.ranks[*rival] < claims.ranks[node]).count();
         if better < places {
-            let message = self.election_message(node, CLAIM);
-            self.draw_arrivals(node, &message);
-            self.count_in_election(node, &message, Count::new(CLAIM, places as u64), 0, 1);
+            self.send_in_election(node, CLAIM, &[self.entry(node, Count::new(CLAIM, places as u64), 0, 1)]);
         }
     }
 
@@ -207,16 +206,15 @@ impl World<'_, '_> {
         // A node that has started again may have voted already.
         let choice = ballot.choices[node].get().or_else(|| self.leaders.elections.vote_of(node, pool));
         ballot.choices[node].set(choice);
-        let message = self.election_message(node, VOTE);
-        self.draw_arrivals(node, &message);
-        self.count_in_election(node, &message, Count::new(VOTE, self.settings.nodes as u64), 0, 1);
-        let enough = Count::new(ENOUGH_VOTES, self.settings.quorum);
-        self.count_in_election(node, &message, enough, 0, self.monitor.weight_of(node));
+        let all = self.entry(node, Count::new(VOTE, self.settings.nodes as u64), 0, 1);
+        let enough = self.entry(node, Count::new(ENOUGH_VOTES, self.settings.quorum), 0, self.monitor.weight_of(node));
         let to_win = self.leaders.elections.round.quorum;
-        if let Some(candidate) = choice.filter(|_| to_win > 0) {
-            let stake = self.network.stakes[node];
-            self.count_in_election(node, &message, Count::new(WINNING_VOTES, to_win), candidate as u64 + 1, stake);
-        }
+        let Some(candidate) = choice.filter(|_| to_win > 0) else {
+            return self.send_in_election(node, VOTE, &[all, enough]);
+        };
+        let winning =
+            self.entry(node, Count::new(WINNING_VOTES, to_win), candidate as u64 + 1, self.network.stakes[node]);
+        self.send_in_election(node, VOTE, &[all, enough, winning]);
     }
 
     fn follow(&mut self, node: usize, winner: usize) {
@@ -287,9 +285,13 @@ impl World<'_, '_> {
         Topic { ballot: self.leaders.voters[node].ballot_number(), ..topic }
     }
 
-    /// Counts the message whose arrivals were drawn last.
-    fn count_in_election(&mut self, node: usize, message: &Message, count: Count, subject: u64, weight: u64) {
-        let topic = Topic { subject, ..self.election_topic(node, count.kind) };
-        self.count_vote(node, message, topic, count, weight);
+    fn entry(&self, node: usize, count: Count, subject: u64, weight: u64) -> Entry {
+        Entry { topic: Topic { subject, ..self.election_topic(node, count.kind) }, count, weight }
+    }
+
+    fn send_in_election(&mut self, node: usize, kind: Kind, entries: &[Entry]) {
+        let message = self.election_message(node, kind);
+        self.draw_arrivals(node, &message);
+        self.cast(node, &message, entries.iter().copied());
     }
 }

@@ -154,7 +154,7 @@ impl World<'_, '_> {
             }
             quorums_ms.push(*delays_ms.select_nth_unstable_by(rank, f64::total_cmp).1);
         }
-        self.monitor.count_messages(height, (up.len() * (nodes - 1)) as u64);
+        self.monitor.count_messages(height, (up.len() * (nodes - 1)) as u64, 0);
         *quorums_ms.select_nth_unstable_by(rank, f64::total_cmp).1
     }
 

@@ -10,6 +10,7 @@ use hustings_model::{ChainSums, Metric, Network, Role, TrialResults};
 use hustings_reference::Counts;
 
 use crate::block::Block;
+use crate::costs::{Payload, Throughput};
 use crate::leaders::Leader;
 use crate::settings::Settings;
 
@@ -38,6 +39,7 @@ struct Record {
     weight: u64,
     due_ms: Option<f64>,
     messages: u64,
+    bytes: f64,
     /// The blocks that were made for it.
     made: u64,
 }
@@ -69,6 +71,8 @@ pub struct Monitor<'a> {
     pub last_fault_ms: Option<f64>,
     counts: Counts,
     pub sums: ChainSums,
+    /// Nothing unless blocks hold transactions.
+    throughput: Option<Throughput>,
     /// What the watcher has yet to hear of.
     commit_times_ms: Vec<f64>,
     block_times_ms: Vec<f64>,
@@ -76,7 +80,7 @@ pub struct Monitor<'a> {
 }
 
 impl<'a> Monitor<'a> {
-    pub fn new(settings: Settings<'a>, network: &Network, is_tracing: bool) -> Self {
+    pub fn new(settings: Settings<'a>, network: &Network, genesis: &Payload, is_tracing: bool) -> Self {
         let follower = |node: usize| Follower {
             weight: if settings.consensus.protocol.weighs_stake { network.stakes[node] } else { 1 },
             is_honest: network.roles[node] == Role::Honest,
@@ -92,10 +96,11 @@ impl<'a> Monitor<'a> {
             blocks: VecDeque::with_capacity(capacity),
             majority_head: None,
             last_commit_ms: 0.0,
-            period_ends_ms: settings.consensus.block_period_ms,
+            period_ends_ms: genesis.period_ends_ms(settings.consensus, 0.0),
             last_fault_ms: None,
             counts: Counts::new(settings.nodes),
             sums: ChainSums::default(),
+            throughput: settings.consensus.costs.has_transactions().then(|| Throughput::new(settings.rounds)),
             commit_times_ms: Vec::with_capacity(capacity),
             block_times_ms: Vec::with_capacity(capacity),
             trace: is_tracing.then(Vec::new),
@@ -155,11 +160,14 @@ impl<'a> Monitor<'a> {
 
     /// Messages count once their height has a block.
     #[inline]
-    pub fn count_messages(&mut self, height: u32, count: u64) {
+    pub fn count_messages(&mut self, height: u32, count: u64, bytes_each: u64) {
+        let bytes = count as f64 * bytes_each as f64;
         if height < self.sums.blocks {
             self.sums.messages += count;
+            self.sums.bytes += bytes;
         } else if let Some(record) = self.record(height) {
             record.messages += count;
+            record.bytes += bytes;
         }
     }
 
@@ -217,13 +225,16 @@ impl<'a> Monitor<'a> {
     fn close_with(&mut self, Decision { block, view }: &Decision, time_ms: f64) {
         let consensus = self.settings.consensus;
         let views = if consensus.protocol.is_pipelined { block.views_since_parent() } else { view + 1 };
-        self.close(block.leader(), views, time_ms);
+        if let Some(throughput) = &mut self.throughput {
+            throughput.add(block.payload(), time_ms, consensus.costs.load_tps.is_some());
+        }
+        self.close(block.leader(), views, self.throughput.is_some().then(|| block.txs()), time_ms);
         let period_starts_ms = if consensus.protocol.waits_after_commit { time_ms } else { block.timestamp_ms() };
-        self.period_ends_ms = period_starts_ms + consensus.block_period_ms;
+        self.period_ends_ms = block.payload().period_ends_ms(consensus, period_starts_ms);
     }
 
     /// The next round is over at this time.
-    pub fn close(&mut self, leader: Leader, views: u32, time_ms: f64) {
+    pub fn close(&mut self, leader: Leader, views: u32, txs: Option<u64>, time_ms: f64) {
         let round = self.sums.blocks;
         let record = self.record(round).cloned().unwrap_or_default();
         // A proposer that is down has no moment of its own.
@@ -235,6 +246,7 @@ impl<'a> Monitor<'a> {
         self.counts.add(leader.node, leader.timeout_ms, leader.ballots);
         self.sums.add(commit_ms, block_ms, views);
         self.sums.messages += record.messages;
+        self.sums.bytes += record.bytes;
         self.sums.forks += record.made.saturating_sub(1);
         if let Some(fault_ms) =
             self.last_fault_ms.filter(|fault_ms| *fault_ms <= time_ms && !record.precedes_last_fault)
@@ -244,7 +256,7 @@ impl<'a> Monitor<'a> {
         self.commit_times_ms.push(commit_ms);
         self.block_times_ms.push(block_ms);
         if let Some(trace) = &mut self.trace {
-            let kind = EventKind::Committed { leader: leader.node, commit_ms, block_ms };
+            let kind = EventKind::Committed { leader: leader.node, commit_ms, block_ms, txs };
             trace.push(Event { round, ballots: views, kind, time_ms: Some(time_ms), ..Event::default() });
         }
 
@@ -282,6 +294,9 @@ impl<'a> Monitor<'a> {
         watcher.time_blocks(Metric::BlockMs, &self.block_times_ms);
         self.commit_times_ms.clear();
         self.block_times_ms.clear();
+        if let Some(throughput) = &mut self.throughput {
+            throughput.report(watcher);
+        }
     }
 
     /// Ends the trial, and adds it to the results.
@@ -293,6 +308,9 @@ impl<'a> Monitor<'a> {
         }
         if !self.is_complete() {
             watcher.observe(Event { round: self.sums.blocks, kind: EventKind::Stalled, ..Event::default() });
+        }
+        if let Some(throughput) = &self.throughput {
+            throughput.finish(&mut self.sums);
         }
         self.counts.push_to(results, Some(&self.sums));
         watcher.end_trials();

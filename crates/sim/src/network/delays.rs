@@ -89,7 +89,7 @@ impl<S: Simd> Source for Vectors<S> {
         simd.vectorize(
             #[inline(always)]
             || {
-                for batch in factors.chunks_exact_mut(BATCH * LANES) {
+                for batch in factors.as_chunks_mut::<{ BATCH * LANES }>().0 {
                     let drawn = draws.take(BATCH, rng);
                     if let Some(loss) = loss {
                         let mut words = [ints(simd, 0); BATCH];
@@ -99,7 +99,7 @@ impl<S: Simd> Source for Vectors<S> {
                             *factor = is_lost.select(floats(simd, f32::INFINITY), *factor);
                         }
                     }
-                    for (factor, wide) in drawn.iter().zip(batch.chunks_exact_mut(LANES)) {
+                    for (factor, wide) in drawn.iter().zip(batch.as_chunks_mut::<LANES>().0) {
                         let (low, high) = simd.widen_f32x16(*factor);
                         low.store_slice(&mut wide[..LANES / 2]);
                         high.store_slice(&mut wide[LANES / 2..]);

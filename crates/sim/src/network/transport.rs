@@ -9,6 +9,7 @@ use hustings_simd::{SimdLevel, dispatch};
 use super::delays::Delays;
 use super::outages::Outages;
 use super::partitions::Partitions;
+use crate::costs::Departure;
 use crate::events::{WIDTH, padded};
 
 /// Stands for a mean of zero, which would not turn the infinite factor of a lost message into an infinite delay.
@@ -27,6 +28,8 @@ pub struct Transport {
     row_starts: Vec<usize>,
     /// By node, in whole vectors: infinity if it is crashed throughout or does not exist, and otherwise zero.
     barriers: Vec<f64>,
+    /// From `nodes - from` on, and by node: its place after that sender.
+    places: Vec<f64>,
     outages: Option<Outages>,
     pub partitions: Partitions,
     resend_ms: Option<f64>,
@@ -66,6 +69,7 @@ impl Transport {
             means_ms,
             row_starts,
             barriers,
+            places: (0..nodes + padded(nodes)).map(|place| (place % nodes) as f64).collect(),
             outages: disruptions.outage.map(|outage| Outages::new(outage, nodes)),
             partitions: Partitions::new(disruptions.partition_ms, nodes),
             resend_ms: disruptions.resend_ms,
@@ -113,15 +117,29 @@ impl Transport {
     }
 
     /// When a message arrives at each node. The sender's own copy takes no time, and is never lost.
-    pub fn arrivals_ms(&mut self, from: usize, sent_ms: f64, arrivals_ms: &mut [f64]) {
+    ///
+    /// Copies leave in the order of the nodes after the sender. One that is relayed does not go back to its author.
+    pub fn arrivals_ms(&mut self, from: usize, author: Option<usize>, departure: Departure, arrivals_ms: &mut [f64]) {
+        let Departure { ready_ms, starts_ms: sent_ms, copy_ms } = departure;
+        if sent_ms == f64::INFINITY {
+            arrivals_ms.fill(f64::INFINITY);
+            arrivals_ms[from] = ready_ms;
+            return;
+        }
         let is_out = self.is_out(from, sent_ms);
-        let Self { nodes, delays, means_ms, row_starts, barriers, outages, .. } = self;
+        let Self { nodes, delays, means_ms, row_starts, barriers, outages, places, .. } = self;
+        let places = &places[*nodes - from..];
+        let authors_place = author.map_or(f64::INFINITY, |author| places[author]);
         let factors = delays.row(*nodes);
         let means_ms = &means_ms[row_starts[from]..];
         dispatch!(self.level, simd => {
             for start in (0..barriers.len()).step_by(WIDTH) {
                 let vector = |row: &[f64]| f64x8::from_slice(simd, &row[start..start + WIDTH]);
-                let arrival_ms = vector(means_ms) * vector(factors) + sent_ms + vector(barriers);
+                let mut arrival_ms = vector(means_ms) * vector(factors) + sent_ms + vector(barriers);
+                if copy_ms > 0.0 {
+                    let place = vector(places);
+                    arrival_ms += place.simd_gt(authors_place).select(place - 1.0, place) * copy_ms;
+                }
                 arrival_ms.store_slice(&mut arrivals_ms[start..start + WIDTH]);
             }
             if let Some(outages) = outages {
@@ -137,11 +155,11 @@ impl Transport {
                 }
             }
         }
-        arrivals_ms[from] = sent_ms;
+        arrivals_ms[from] = ready_ms;
         if self.resend_ms.is_some() {
             for (to, arrival_ms) in arrivals_ms[..self.nodes].iter_mut().enumerate() {
                 if *arrival_ms == f64::INFINITY {
-                    *arrival_ms = self.resend(from, to, sent_ms);
+                    *arrival_ms = self.resend(from, to, departure.ends_ms((to + self.nodes - from) % self.nodes));
                 }
             }
         }

@@ -5,5 +5,5 @@ mod select;
 mod tallies;
 mod tally;
 
-pub use tallies::{Delivery, Quorum, Tallies};
+pub use tallies::{Counting, Delivery, Quorum, Tallies};
 pub use tally::{Topic, Vote};

@@ -5,7 +5,7 @@ use hustings_simd::SimdLevel;
 use super::forecast::{Context, Forecast};
 use super::tally::{TOLD, Tally, Topic, Vote};
 use crate::events::{Content, Event, Post, Queue, Serials, Source, Wave};
-use crate::message::{Count, Kind, Message};
+use crate::message::{Kind, Message};
 
 /// The oldest tallies are closed once the open ones hold this many votes for each node, or the least number in all.
 const VOTES_PER_NODE: usize = 32;
@@ -19,6 +19,15 @@ pub enum Delivery {
     Quorums,
     /// Every copy of every vote is one. It is slower, and is what the other is checked against.
     Literal,
+}
+
+/// When a vote is added to its tally.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Counting {
+    /// As it is sent, with the times at which all its copies will arrive.
+    Ahead(Delivery),
+    /// Copy by copy, since what each costs is known only once it arrives.
+    OnArrival,
 }
 
 struct Slot {
@@ -44,7 +53,7 @@ pub struct Quorum {
 }
 
 pub struct Tallies {
-    delivery: Delivery,
+    counting: Counting,
     nodes: usize,
     slots: Vec<Slot>,
     free: Vec<usize>,
@@ -56,12 +65,14 @@ pub struct Tallies {
     floor: u32,
     serials: Serials,
     context: Context,
+    /// The quorums that votes have just completed on arrival.
+    counted: Vec<Quorum>,
 }
 
 impl Tallies {
-    pub fn new(delivery: Delivery, nodes: usize, live_nodes: usize, usual_delay_ms: f64, level: SimdLevel) -> Self {
+    pub fn new(counting: Counting, nodes: usize, live_nodes: usize, usual_delay_ms: f64, level: SimdLevel) -> Self {
         Self {
-            delivery,
+            counting,
             nodes,
             slots: Vec::new(),
             free: Vec::new(),
@@ -70,6 +81,7 @@ impl Tallies {
             floor: 0,
             serials: Serials(0),
             context: Context { level, usual_delay_ms, live_nodes, column: Wave::default() },
+            counted: Vec::new(),
         }
     }
 
@@ -118,13 +130,16 @@ impl Tallies {
 
     #[inline(always)]
     fn add_to(&mut self, index: usize, vote: &Vote, queue: &mut Queue, post: &mut Post) {
+        if self.counting == Counting::OnArrival {
+            return self.add_row_on_arrival(index, vote);
+        }
         let slot = &mut self.slots[index];
         if let Some(row) = slot.tally.row_of(vote.voter) {
             return self.repeat(index, row, vote, queue, post);
         }
         slot.tally.push(vote);
         self.votes += 1;
-        if self.delivery == Delivery::Literal {
+        if self.counting == Counting::Ahead(Delivery::Literal) {
             let row = slot.tally.voters.len() - 1;
             let arrivals_ms = slot.tally.row(row).to_vec();
             slot.post_copies(index, row, &arrivals_ms, queue, post);
@@ -133,11 +148,59 @@ impl Tallies {
         }
     }
 
+    /// Adds the one copy that has reached this node. Any quorum that it completes is then to be [taken](Self::take_counted).
+    #[inline]
+    pub fn add_arrived(&mut self, vote: &Vote, node: usize, queue: &mut Queue, post: &mut Post) {
+        if vote.topic.position < self.floor {
+            return;
+        }
+        let index = match self.find(&vote.topic) {
+            Some(index) => index,
+            None => self.open_for(vote, queue, post),
+        };
+        self.add_copy(index, vote, node, vote.arrivals_ms[0]);
+        if let Some(kind) = vote.count.mixed_kind.filter(|_| self.slots[index].is_contested) {
+            self.add_arrived(&vote.mixed(kind), node, queue, post);
+        }
+    }
+
+    #[inline(never)]
+    fn add_row_on_arrival(&mut self, index: usize, vote: &Vote) {
+        for (node, &time_ms) in vote.arrivals_ms.iter().enumerate().filter(|(_, time_ms)| time_ms.is_finite()) {
+            self.add_copy(index, vote, node, time_ms);
+        }
+    }
+
+    #[inline(always)]
+    fn add_copy(&mut self, index: usize, vote: &Vote, node: usize, time_ms: f64) {
+        let Slot { tally, heard, .. } = &mut self.slots[index];
+        let row = tally.row_of(vote.voter).unwrap_or_else(|| {
+            self.votes += 1;
+            heard.resize(tally.lanes, 0);
+            tally.push_unheard(vote)
+        });
+        let lane = tally.lane_of(node).unwrap_or(0);
+        let cell_ms = &mut tally.arrivals_ms[row * tally.stride + lane];
+        if *cell_ms < f64::INFINITY || (node == vote.voter && !vote.count.includes_own) {
+            return;
+        }
+        *cell_ms = time_ms;
+        heard[lane] += vote.weight as i64;
+        if heard[lane] >= tally.needed[lane] {
+            self.counted.push(Quorum { node, message: tally.tell(lane, f64::MAX), index });
+        }
+    }
+
+    #[inline]
+    pub fn take_counted(&mut self) -> Option<Quorum> {
+        self.counted.pop()
+    }
+
     #[inline(never)]
     fn repeat(&mut self, index: usize, row: usize, vote: &Vote, queue: &mut Queue, post: &mut Post) {
         let slot = &mut self.slots[index];
         let Some(sooner_ms) = slot.tally.repeat(row, vote) else { return };
-        if self.delivery == Delivery::Literal {
+        if self.counting == Counting::Ahead(Delivery::Literal) {
             slot.post_copies(index, row, &sooner_ms, queue, post);
         } else if slot.forecast.is_upset_by(&slot.tally, &sooner_ms) {
             slot.forecast.revise(&slot.tally, vote.now_ms, &mut self.context);
@@ -147,8 +210,7 @@ impl Tallies {
 
     #[inline(never)]
     fn add_to_mixed(&mut self, kind: Kind, vote: &Vote, queue: &mut Queue, post: &mut Post) {
-        let topic = Topic { kind, subject: 0, ..vote.topic };
-        self.add(&Vote { topic, count: Count { mixed_kind: None, ..vote.count }, ..*vote }, queue, post);
+        self.add(&vote.mixed(kind), queue, post);
     }
 
     #[inline(never)]
@@ -220,11 +282,12 @@ impl Tallies {
             let slot = &mut self.slots[index];
             let Some(lane) = slot.tally.lane_of(node).filter(|_| !slot.is_spent()) else { continue };
             if slot.is_open {
-                slot.tally.forget(lane, now_ms);
+                // What has arrived and still waits for its check is lost too.
+                slot.tally.forget(lane, if self.counting == Counting::OnArrival { f64::INFINITY } else { now_ms });
             } else {
                 slot.tally.needed[lane] = TOLD;
             }
-            if self.delivery == Delivery::Literal {
+            if self.counting != Counting::Ahead(Delivery::Quorums) {
                 slot.heard[lane] = 0;
             } else {
                 slot.forecast.revise(&slot.tally, now_ms, &mut self.context);

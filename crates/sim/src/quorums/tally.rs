@@ -35,6 +35,17 @@ pub struct Vote<'a> {
     pub now_ms: f64,
 }
 
+impl Vote<'_> {
+    /// The same vote, as it is counted with those for all other blocks.
+    pub fn mixed(&self, kind: Kind) -> Self {
+        Self {
+            topic: Topic { kind, subject: 0, ..self.topic },
+            count: Count { mixed_kind: None, ..self.count },
+            ..*self
+        }
+    }
+}
+
 /// A table with a row for each voter and a *lane* for each recipient.
 pub struct Tally {
     pub topic: Topic,
@@ -132,13 +143,7 @@ impl Tally {
     /// Adds a row for a node that had not voted.
     #[inline(always)]
     pub fn push(&mut self, vote: &Vote) {
-        let row = self.voters.len();
-        let weight = vote.weight as i64;
-        self.rows[vote.voter] = row as u16;
-        self.voters.push(vote.voter);
-        self.weights.push(weight);
-        self.lightest = self.lightest.min(weight);
-        self.sent += weight;
+        let row = self.add_voter(vote);
         match *vote.arrivals_ms {
             [arrival_ms] => self.arrivals_ms.push(arrival_ms),
             _ => self.arrivals_ms.extend_from_slice(vote.arrivals_ms),
@@ -148,9 +153,27 @@ impl Tally {
         {
             self.arrivals_ms[row * self.stride + lane] = f64::INFINITY;
         }
+    }
+
+    /// The same for a vote that has reached no one yet. Returns the row.
+    pub fn push_unheard(&mut self, vote: &Vote) -> usize {
+        self.arrivals_ms.resize(self.arrivals_ms.len() + self.stride, f64::INFINITY);
+        self.add_voter(vote)
+    }
+
+    #[inline(always)]
+    fn add_voter(&mut self, vote: &Vote) -> usize {
+        let row = self.voters.len();
+        let weight = vote.weight as i64;
+        self.rows[vote.voter] = row as u16;
+        self.voters.push(vote.voter);
+        self.weights.push(weight);
+        self.lightest = self.lightest.min(weight);
+        self.sent += weight;
         if let Some(certificate) = &vote.message.certificate {
             self.certificates.push((row, certificate.clone()));
         }
+        row
     }
 
     /// Takes a vote that was sent again. Returns its copies that arrive sooner than the first ones, if any does.

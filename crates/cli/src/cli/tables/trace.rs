@@ -6,7 +6,7 @@ use hustings_report::{Cell, Table};
 use hustings_runner::Trace;
 
 /// A row fills some of these. Those that no row fills are left out.
-const COLUMNS: [&str; 22] = [
+const COLUMNS: [&str; 23] = [
     "round",
     "ballots",
     "views",
@@ -26,6 +26,7 @@ const COLUMNS: [&str; 22] = [
     "timeout_ms",
     "commit_ms",
     "block_ms",
+    "txs",
     "pool",
     "votes",
     "timeouts_ms",
@@ -62,11 +63,12 @@ fn cells(event: &Event, tries: &'static str) -> Cells {
         EventKind::Elected { leader, timeout_ms } => {
             vec![outcome("elected"), ("leader", node(*leader)), ("timeout_ms", ms(*timeout_ms))]
         }
-        EventKind::Committed { leader, commit_ms, block_ms } => vec![
+        EventKind::Committed { leader, commit_ms, block_ms, txs } => vec![
             outcome("committed"),
             ("leader", node(*leader)),
             ("commit_ms", ms(*commit_ms)),
             ("block_ms", ms(*block_ms)),
+            ("txs", txs.map_or(Cell::Empty, Cell::Count)),
         ],
         EventKind::Failed => vec![outcome("failed")],
         EventKind::Stalled => vec![outcome("stalled")],
