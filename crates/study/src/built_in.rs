@@ -28,7 +28,12 @@ pub const STUDIES: &[BuiltIn] = studies![
     "qbft",
     "timeouts",
     "recovery",
-    "protocols"
+    "protocols",
+    "throughput",
+    "measured-hotstuff",
+    "measured-raft",
+    "measured-besu",
+    "measured-chains"
 ];
 
 impl BuiltIn {
