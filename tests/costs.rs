@@ -137,6 +137,8 @@ fn an_overload_is_reported_as_saturated() {
         mean(&simulated(&keys, 50), Metric::Saturated)
     };
     assert_eq!([saturated(800), saturated(1050)], [0.0, 1.0]);
+    // With a timer, they outgrow that too, and the chain stalls.
+    assert_eq!(mean(&simulated("protocol=qbft execute_ms=0.5 load_tps=5000", 5), Metric::Saturated), 1.0);
 }
 
 #[test]

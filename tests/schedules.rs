@@ -122,10 +122,10 @@ fn raft_counts_from_a_loss_between_heartbeats_and_a_short_log_cannot_win() {
     // Two survivors time out between 1 and 2 s after the last heartbeat reaches them. The first does so after 4/3 s.
     let keys = "protocol=raft nodes=3 link_distribution=constant link_mean_ms=0.001 rounds=50";
     assert_mean(&simulated(&format!("{keys} heartbeat_ms=100"), 1000), Metric::BlockMs, 4000.0 / 3.0 - 50.0, 0.1);
-    // Half the time the node that is behind stands first, and is refused.
+    // A node that is behind may stand first, and is refused. The other wins when its own timer runs out.
     let behind = simulated(&format!("{keys} behind=1"), 1000);
     assert_mean(&behind, Metric::ViewChangeRate, 0.5, 0.0);
-    assert_mean(&behind, Metric::Views, 2.0, 0.0);
+    assert_mean(&behind, Metric::BlockMs, 1500.0, 0.1);
 }
 
 #[test]

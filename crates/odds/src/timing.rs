@@ -66,7 +66,7 @@ fn waits(consensus: &Consensus, network: &Network, exchanges_of_votes: u32) -> O
             [&to_first_votes[..], &[certificate, answers, certificate, answers, broadcast]].concat()
         }
         // The rest of one proposal's broadcast, the votes for it, and the next proposal.
-        "chained-hotstuff" => vec![broadcast, quorum_at_leader, broadcast],
+        "chained-hotstuff" | "jolteon" => vec![broadcast, quorum_at_leader, broadcast],
         // The first request for votes, those of the candidates that stood before hearing it, and the replies.
         "raft" => vec![broadcast, all_to_all, all_to_all],
         _ => return None,
@@ -84,7 +84,7 @@ fn time_for_messages_ms(consensus: &Consensus, network: &Network) -> f64 {
         // Their timers run through the block period.
         "ibft2" | "ibft1" => left_ms - consensus.block_period_ms - rounding_ms,
         // A leader's timer starts as it proposes, so it also runs while the others check that block.
-        "chained-hotstuff" => left_ms - consensus.processing_ms - rounding_ms,
+        "chained-hotstuff" | "jolteon" => left_ms - consensus.processing_ms - rounding_ms,
         "raft" => shortest_timeout_ms(&network.laws),
         _ => left_ms,
     }

@@ -61,6 +61,7 @@ pub static PROTOCOLS: &[&Protocol] = &[
         name: "jolteon",
         is_pipelined: true,
         leaders_to_commit: 3,
+        backoff: Backoff::Constant,
         ..HOTSTUFF
     }),
     &Protocol::new::<Heights<Tendermint>>(ProtocolInfo {

@@ -27,22 +27,17 @@ impl Server {
         u32::from(!node.is_behind()) + u32::from(self.has_won)
     }
 
-    /// As in etcd, a new term draws a new timeout, while a vote or a heartbeat only restarts the wait.
     #[inline]
-    fn enter(&mut self, term: u32, node: &mut Node) {
+    fn enter(&mut self, term: u32) {
         self.term = term;
         self.voted_for = None;
-        self.timeout_ms = node.draw_timeout_ms();
-        self.wait(node);
     }
 
+    /// As in the paper, only its own vote or a heartbeat restarts the timer. A candidate that it refuses does not.
     #[inline]
-    fn wait(&self, node: &mut Node) {
-        if self.term < node.settings().consensus.max_views {
-            node.set_timer(ELECTION_TIMER, node.now_ms() + self.timeout_ms);
-        } else {
-            node.stop_timer(ELECTION_TIMER);
-        }
+    fn wait(&mut self, node: &mut Node) {
+        self.timeout_ms = node.draw_timeout_ms();
+        node.set_timer(ELECTION_TIMER, node.now_ms() + self.timeout_ms);
     }
 
     #[inline]
@@ -67,7 +62,7 @@ impl Replica for Server {
     #[inline]
     fn start(&mut self, node: &mut Node) {
         if !node.is_lost_leader() {
-            self.enter(0, node);
+            self.wait(node);
         } else if node.settings().consensus.failover.heartbeat_ms > 0.0 {
             node.broadcast(Message::new(HEARTBEAT, node.round(), 0).uncounted());
         }
@@ -76,7 +71,6 @@ impl Replica for Server {
     /// Its term and its vote are on disk.
     fn restart(&mut self, node: &mut Node) {
         if !node.is_lost_leader() {
-            self.timeout_ms = node.draw_timeout_ms();
             self.wait(node);
         }
     }
@@ -87,7 +81,7 @@ impl Replica for Server {
             return;
         }
         if message.view > self.term {
-            self.enter(message.view, node);
+            self.enter(message.view);
         }
         match message.kind {
             REQUEST_VOTE if message.view == self.term => self.answer(from, message, node),
@@ -104,9 +98,12 @@ impl Replica for Server {
     }
 
     fn on_timer(&mut self, _: usize, node: &mut Node) {
+        if self.term >= node.settings().consensus.max_views {
+            return;
+        }
         node.mark_due(node.round(), node.now_ms());
         self.stood_after_ms = self.timeout_ms;
-        self.enter(self.term + 1, node);
+        self.enter(self.term + 1);
         self.voted_for = Some(node.id());
         node.enter_view(node.round(), self.term, node.now_ms());
         node.broadcast(Message {

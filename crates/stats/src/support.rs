@@ -77,7 +77,9 @@ fn unseen_event(scenario: &Scenario, network: &Network, metric: Metric) -> Optio
 /// It is 0 where no timer can run out under a live leader.
 pub fn unseen_delay_ms(scenario: &Scenario, network: &Network) -> f64 {
     let Some(consensus) = &scenario.consensus else { return 0.0 };
-    let has_usual_timers = consensus.max_timeout_ms.is_none() && consensus.adaptive_timeout.is_none();
+    // The bound on timers knows nothing of these.
+    let has_usual_timers =
+        consensus.max_timeout_ms.is_none() && consensus.adaptive_timeout.is_none() && !consensus.costs.any();
     let is_sound = !varies_its_faults(scenario) && has_usual_timers && scenario.election.rule.basis == Basis::Protocol;
     // Where any signer may stand in, no timer ends a view.
     if is_sound && (consensus.protocol.can_fork() || timers_hold(scenario, consensus, network)) {

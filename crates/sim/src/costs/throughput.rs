@@ -89,15 +89,19 @@ impl Throughput {
         }
     }
 
-    /// Whether the backlog never cleared in the second half of the blocks, or blocks grew to twice their size.
-    fn is_saturated(&self) -> bool {
-        let stays_full = self.blocks > 0 && 2 * self.full_blocks >= self.blocks;
+    /// Whether the backlog never cleared in the second half of the blocks, blocks grew to twice their size, or the chain
+    /// stalled.
+    fn is_saturated(&self, load_tps: f64) -> bool {
+        if self.blocks < self.rounds {
+            return load_tps > 0.0;
+        }
+        let stays_full = 2 * self.full_blocks >= self.blocks;
         let grows = self.rounds >= BLOCKS_TO_SEE_GROWTH && self.smallest_late > Some(2 * self.largest_early + GROUPS);
         stays_full || grows
     }
 
-    pub fn finish(&self, sums: &mut ChainSums) {
-        sums.is_saturated = self.is_saturated();
+    pub fn finish(&self, load_tps: Option<f64>, sums: &mut ChainSums) {
+        sums.is_saturated = load_tps.is_some_and(|load_tps| self.is_saturated(load_tps));
         sums.txs = self.txs;
         sums.tx_latency_ms = self.latency_ms;
         // From the first commit on, so that the time to fill a pipeline does not count.

@@ -310,7 +310,7 @@ impl<'a> Monitor<'a> {
             watcher.observe(Event { round: self.sums.blocks, kind: EventKind::Stalled, ..Event::default() });
         }
         if let Some(throughput) = &self.throughput {
-            throughput.finish(&mut self.sums);
+            throughput.finish(self.settings.consensus.costs.load_tps, &mut self.sums);
         }
         self.counts.push_to(results, Some(&self.sums));
         watcher.end_trials();
