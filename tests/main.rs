@@ -13,6 +13,7 @@ mod intervals;
 mod long_runs;
 mod lying_primary;
 mod manual;
+mod measured;
 mod pins;
 mod protocol_engines;
 mod protocols;

@@ -14,7 +14,15 @@ fn page(name: &str) -> String {
 /// Each page's commands run in order in one folder. A run that gives no `--trials` gets a few.
 #[test]
 fn every_command_runs() {
-    for name in ["README.md", "docs/how-to.md", "docs/studies.md", "docs/results.md", "docs/network.md"] {
+    for name in [
+        "README.md",
+        "docs/how-to.md",
+        "docs/studies.md",
+        "docs/results.md",
+        "docs/network.md",
+        "docs/costs.md",
+        "docs/validation.md",
+    ] {
         let (desk, text, mut count) = (Desk::new(), page(name).replace("\\\n", ""), 0);
         std::os::unix::fs::symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/docs"), desk.path("docs")).unwrap();
         for line in text.split("```sh\n").skip(1).flat_map(|block| block.split("```").next().unwrap().lines()) {
@@ -40,7 +48,11 @@ fn every_command_runs() {
 
 #[test]
 fn every_key_rule_and_metric_is_described() {
-    let text = page("docs/studies.md") + &page("docs/model.md") + &page("docs/protocols.md") + &page("docs/network.md");
+    let text = page("docs/studies.md")
+        + &page("docs/model.md")
+        + &page("docs/protocols.md")
+        + &page("docs/network.md")
+        + &page("docs/costs.md");
     let names = Key::ALL
         .iter()
         .map(|key| key.name())
