@@ -149,7 +149,9 @@ fn an_idle_chain_waits_out_its_empty_block_period() {
         );
         let idle = simulated(&format!("{keys} load_tps=0 rounds=1000"), 1);
         assert_close(mean(&idle, Metric::BlockMs), 60_000.0, 0.004);
+        let busy = simulated(&format!("protocol={protocol} {STEADY}"), 1);
         assert_eq!(mean(&idle, Metric::Views), 1.0, "{protocol}");
+        assert!(protocol == "clique" || mean(&idle, Metric::Messages) == mean(&busy, Metric::Messages), "{protocol}");
         // A transaction ends the wait at the next period.
         let rare = simulated(&format!("{keys} load_tps=0.01"), 20);
         assert!(mean(&rare, Metric::TxLatencyMs) < 8000.0 && mean(&rare, Metric::BlockMs) > 10_000.0, "{protocol}");
@@ -204,4 +206,48 @@ fn relaying_is_in_the_estimate_and_has_a_limit() {
         hustings_runner::forecast(study, &Options::default(), &mut ()).unwrap().seconds_for(0, 1000)
     };
     assert!(seconds(true) > 10.0 * seconds(false));
+}
+
+#[test]
+fn a_node_that_crashes_loses_what_has_not_left_its_uplink() {
+    let desk = Desk::new();
+    desk.write("faults.csv", "at_ms,event,nodes\n3000,crash,0\n");
+    // Each copy of its proposal takes 2 s.
+    let keys = "protocol=qbft nodes=4 rounds=1 block_txs=1000 tx_bytes=250 bandwidth_mbps=1 view_timeout_ms=20000";
+    let scenario = scenario(&format!("{keys} schedule={}", desk.path("faults.csv").display()));
+    let mut arrived = Vec::new();
+    for event in traced_on(&scenario, &Network::of(&scenario), 0).0 {
+        if let EventKind::Message(copy) = event.kind
+            && copy.sender == 0
+            && copy.arrived_ms.is_some()
+        {
+            arrived.push((copy.kind, copy.recipient));
+        }
+    }
+    assert_eq!(arrived, [("proposal".to_owned(), 1)]);
+}
+
+#[test]
+fn a_chain_that_stalls_has_no_throughput() {
+    let desk = Desk::new();
+    desk.write("faults.csv", "at_ms,event,nodes\n2000,crash,2+3\n");
+    let keys = format!("protocol=qbft nodes=4 block_txs=1000 schedule={}", desk.path("faults.csv").display());
+    assert_eq!(mean(&simulated(&keys, 5), Metric::ThroughputTps), 0.0);
+}
+
+#[test]
+fn a_short_trial_of_a_pipeline_carries_its_load_too() {
+    for protocol in ["chained-hotstuff", "jolteon"] {
+        let results = simulated(&format!("protocol={protocol} nodes=7 crashed=1 load_tps=500 rounds=10"), 300);
+        assert_mean(&results, Metric::ThroughputTps, 500.0, 0.0);
+    }
+}
+
+#[test]
+fn a_lone_node_waits_for_its_own_work() {
+    for protocol in BFT.into_iter().chain(["clique"]) {
+        let results =
+            simulated(&format!("protocol={protocol} nodes=1 block_txs=100 execute_ms=5 view_timeout_ms=1e4"), 1);
+        assert_close(mean(&results, Metric::ThroughputTps), 200.0, 1e-9);
+    }
 }

@@ -8,6 +8,7 @@ use std::fs;
 
 use hustings::{Engine, Metric};
 use hustings_model::engine::STREAM_VERSION;
+use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::engines::{runs_on_kernel, write_inputs};
@@ -53,9 +54,9 @@ fn no_draw_and_no_id_changes_within_a_stream_version() {
     let folder = desk.path("").display().to_string();
     let pinned = fs::read_to_string(FILE).unwrap();
     let mut found = format!("stream version {STREAM_VERSION}: scenario_id, kernel, reference engine, keys\n");
-    for old in pinned.lines().skip(1) {
-        let keys = old.splitn(4, ' ').last().unwrap();
-        let new = line(keys, &folder);
+    let old_lines: Vec<_> = pinned.lines().skip(1).collect();
+    let new_lines: Vec<_> = old_lines.par_iter().map(|old| line(old.splitn(4, ' ').last().unwrap(), &folder)).collect();
+    for (old, new) in old_lines.into_iter().zip(new_lines) {
         assert!(old.starts_with("new ") || new[..16] == old[..16], "a scenario_id must never change: {old}");
         writeln!(found, "{new}").unwrap();
     }

@@ -61,7 +61,7 @@ fn up_to_f_faulty_nodes_never_split_the_honest() {
         for (keys, schedules) in [
             (format!("nodes=4 {}", liars(1)), 40_000),
             (format!("nodes=7 {}", liars(2)), 5000),
-            (format!("{beside_restarts} {restarted} relay=true verify_ms=3 bandwidth_mbps=1"), 5000),
+            (format!("{beside_restarts} {restarted} relay=true verify_ms=8 bandwidth_mbps=1"), 5000),
             (format!("nodes=6 {}", liars(1)), 10_000),
             (format!("nodes=4 {} {SPLITS}", liars(1)), 20_000),
             (format!("{beside_restarts} {restarted}"), 10_000),

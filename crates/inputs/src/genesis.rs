@@ -85,7 +85,7 @@ pub fn read(text: &str) -> Result<(Genesis, String), Invalid> {
     let SectionKind { name, protocol, .. } = *section.kind;
     require!(
         section.number("policy")?.unwrap_or(0.0) == 0.0,
-        "config.{name}.policy asks for a sticky proposer, which is not modelled; set it to 0 in a copy to see the chain under rotation"
+        "config.{name}.policy asks for a sticky proposer, which is not read from this file; set it to 0 in a copy, and give --selection sticky"
     );
     let block_period_ms = section.block_period_ms()?;
     let view_timeout_ms = section.view_timeout_ms()?;

@@ -212,7 +212,7 @@ metrics! {
         measured_in: A_SCHEDULE,
         value: |trial| trial.chain.recovery_ms.unwrap_or(f64::NAN),
     }
-    /// The transactions committed in a second, from the first block's commit to the last.
+    /// The transactions committed in a second. It is 0 if the chain stalled.
     ThroughputTps {
         name: "throughput_tps", title: "Throughput", unit: "transactions a second", range: Amount, better: Higher,
         measured_in: TRANSACTIONS,

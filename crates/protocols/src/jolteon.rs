@@ -16,6 +16,7 @@ const FIRST_TIMEOUT: Kind = Kind::new("first-timeout");
 pub struct Jolteon {
     /// When it timed out in this view, if it has.
     timed_out_ms: Option<f64>,
+    deadline_ms: f64,
 }
 
 impl Jolteon {
@@ -41,8 +42,8 @@ impl Rules for Jolteon {
         self.timed_out_ms = None;
         node.stop_timer(RESEND_TIMER);
         let failed = pipeline.view.saturating_sub(view_after(pipeline.highest.as_ref()));
-        let deadline_ms = pipeline.deadline_ms(failed, node);
-        node.set_timer(VIEW_TIMER, deadline_ms);
+        self.deadline_ms = pipeline.deadline_ms(failed, node);
+        node.set_timer(VIEW_TIMER, self.deadline_ms);
     }
 
     /// A proposal comes with the certificate or the timeouts that ended the view before, and no leader can forge those.
@@ -50,6 +51,11 @@ impl Rules for Jolteon {
     fn on_block(&mut self, block: &Block, pipeline: &mut Pipeline, node: &mut Node) -> bool {
         if block.view() == pipeline.view + 1 && block.views_since_parent() == 1 {
             node.view_succeeded();
+        }
+        // A view that began before its proposal has another block period to wait out, until the next one.
+        if block.view() == pipeline.view && block.view() >= pipeline.next_vote {
+            let period_left_ms = (pipeline.period_ends_ms - node.now_ms()).max(0.0);
+            node.set_timer(VIEW_TIMER, self.deadline_ms + period_left_ms);
         }
         self.advance(block.view(), pipeline, node);
         true

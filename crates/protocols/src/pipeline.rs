@@ -52,7 +52,7 @@ pub struct Pipeline {
     blueprint: Option<Blueprint>,
     proposal: Option<Message>,
     /// When the period after the latest proposal ends.
-    period_ends_ms: f64,
+    pub period_ends_ms: f64,
     /// Votes that wait for its election to name their recipient, who is the leader of this view.
     owed: Vec<(u32, Message)>,
 }

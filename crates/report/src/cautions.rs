@@ -106,8 +106,8 @@ fn stalls(view: &View, room: usize) -> Vec<String> {
     }
     if stalling.iter().any(|row| row.scenario.consensus.is_some()) {
         sentences.push(
-            "A chain stalls when it has no quorum, or a block needs more than max_views views. Raise max_views to tell a \
-             slow chain from a stuck one, and see `hustings trace` for the cause."
+            "A chain stalls when it has no quorum, too few live leaders in a row, or a block that needs more than max_views \
+             views. If it is only slow, raise view_timeout_ms or max_views. `hustings trace` shows the cause."
                 .into(),
         );
     }

@@ -3,7 +3,11 @@
 /// To the second digit of the standard error, or to seven digits if there is none.
 pub fn rounded(value: f64, se: Option<f64>) -> String {
     let Some(se) = se.filter(|se| *se > 1e-9 * value.abs() && se.is_finite()) else { return significant(value, 7) };
-    let place = se.log10().floor() as i32 - 1;
+    let mut place = se.log10().floor() as i32 - 1;
+    // However wide its interval, a large number keeps two digits.
+    if place > 0 && value != 0.0 {
+        place = place.min((value.abs().log10().floor() as i32 - 1).max(0));
+    }
     if value == 0.0 {
         "0".into()
     } else if !(1e-4..1e9).contains(&value.abs().max(se)) {
@@ -58,6 +62,7 @@ mod tests {
         let cases = [
             (18.00412, 0.0085, "18.0041"),
             (9280.179, 240.0, "9280"),
+            (885.2, 820_000.0, "890"),
             (5.7118e-5, 2e-6, "5.71e-5"),
             (0.1 + 0.2, 0.0, "0.3"),
         ];

@@ -39,7 +39,11 @@ impl World<'_, '_> {
     pub(crate) fn draw_arrival(&mut self, from: usize, to: usize, message: &Message) -> f64 {
         let ready_ms = self.sign(from, message);
         let left_ms = self.depart(from, message, 1, ready_ms).ends_ms(1);
-        let arrival_ms = if left_ms < f64::INFINITY { self.transport.arrival_ms(from, to, left_ms) } else { left_ms };
+        let arrival_ms = if left_ms < f64::INFINITY && left_ms <= self.stops_ms(from, left_ms) {
+            self.transport.arrival_ms(from, to, left_ms)
+        } else {
+            f64::INFINITY
+        };
         if let Some(tracer) = &mut self.tracer {
             tracer.add(message, [from, to], ready_ms, arrival_ms);
         }
@@ -59,6 +63,7 @@ impl World<'_, '_> {
         let ready_ms = self.sign(from, message);
         let departure = self.depart(from, message, self.settings.nodes - 1, ready_ms);
         self.transport.arrivals_ms(from, None, departure, &mut self.arrivals_ms);
+        self.lose_unsent(from, departure);
         ready_ms
     }
 
@@ -67,7 +72,20 @@ impl World<'_, '_> {
         let ready_ms = self.work(node, 0.0);
         let departure = self.depart(node, message, self.settings.nodes - 2, ready_ms);
         self.transport.arrivals_ms(node, Some(author), departure, &mut self.arrivals_ms);
+        self.lose_unsent(node, departure);
         self.trace_copies(message, [node, author], ready_ms);
+    }
+
+    /// Loses the copies that have not left when a schedule stops their sender.
+    #[inline]
+    fn lose_unsent(&mut self, from: usize, departure: Departure) {
+        let nodes = self.settings.nodes;
+        let stops_ms = self.stops_ms(from, departure.ends_ms(nodes));
+        if stops_ms < f64::INFINITY {
+            for place in (1..nodes).filter(|place| departure.ends_ms(*place) > stops_ms) {
+                self.arrivals_ms[(from + place) % nodes] = f64::INFINITY;
+            }
+        }
     }
 
     #[inline]

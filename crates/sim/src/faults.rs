@@ -29,6 +29,19 @@ impl World<'_, '_> {
         self.next_fault_ms = next.map_or(f64::INFINITY, |fault| fault.at_ms.max(self.now_ms));
     }
 
+    /// When the schedule next crashes or restarts this node by name, if that is before this time. Otherwise infinity.
+    #[inline]
+    pub(crate) fn stops_ms(&self, node: usize, before_ms: f64) -> f64 {
+        if before_ms <= self.next_fault_ms {
+            return f64::INFINITY;
+        }
+        let faults = self.settings.consensus.disruptions.schedule[self.faults_done..].iter();
+        let stops_it = |fault: &&Fault| {
+            matches!(fault.kind, FaultKind::Crash | FaultKind::Restart) && fault.target.nodes.contains(&node)
+        };
+        faults.take_while(|fault| fault.at_ms < before_ms).find(stops_it).map_or(f64::INFINITY, |fault| fault.at_ms)
+    }
+
     /// Faults that are due as the replicas start come before anything that those do.
     pub(crate) fn strike_before_start(&mut self) {
         while self.next_fault_ms <= self.now_ms {

@@ -34,7 +34,7 @@ impl World<'_, '_> {
     #[inline]
     pub(crate) fn receive(&mut self, arrival: &Arrival) {
         let node = arrival.node;
-        let (Content::Message { from, message } | Content::Ballot { from, message, .. }) = &*arrival.content else {
+        let (Content::Message { from, message } | Content::QueuedVote { from, message, .. }) = &*arrival.content else {
             return;
         };
         if !self.is_running[node] || self.processors.is_full(node) {
@@ -46,7 +46,7 @@ impl World<'_, '_> {
         }
         let checked_ms = self.processors.queue(node, self.now_ms, self.tariff.check_ms(node, message));
         match &*arrival.content {
-            Content::Ballot { entries, .. } => self.count_on_arrival(node, *from, message, entries, checked_ms),
+            Content::QueuedVote { entries, .. } => self.count_on_arrival(node, *from, message, entries, checked_ms),
             _ => self.hand_on(node, Checked::Message { from: *from, message: message.clone() }),
         }
     }
@@ -75,7 +75,7 @@ impl World<'_, '_> {
         }
     }
 
-    fn hand_on(&mut self, node: usize, checked: Checked) {
+    pub(crate) fn hand_on(&mut self, node: usize, checked: Checked) {
         let ticket = self.processors.ticket(node, self.now_ms);
         self.post.send(Content::Checked { checked, ticket }, node, ticket.due_ms, &mut self.queue);
     }

@@ -10,7 +10,7 @@ use crate::events::Content;
 use crate::leaders::ViewId;
 use crate::message::{Count, Kind, Message};
 use crate::quorums::{Topic, Vote};
-use crate::receiving::Entry;
+use crate::receiving::{Checked, Entry};
 use crate::world::World;
 
 /// Where views are numbered through the whole chain, votes count until a proposal is this many views ahead.
@@ -91,10 +91,20 @@ impl World<'_, '_> {
     #[inline]
     pub(crate) fn send(&mut self, from: usize, to: usize, message: Message) {
         if to == from {
-            return self.own_messages.push_back(message);
+            return self.send_to_itself(from, message);
         }
         let arrival_ms = self.draw_arrival(from, to, &message);
         self.post.send(Content::Message { from, message }, to, arrival_ms, &mut self.queue);
+    }
+
+    /// It takes that at once, unless its processor has other work first.
+    #[inline]
+    fn send_to_itself(&mut self, node: usize, message: Message) {
+        if self.has_processors {
+            self.hand_on(node, Checked::Message { from: node, message });
+        } else {
+            self.own_messages.push_back(message);
+        }
     }
 
     /// Where nodes have processors, even this one must be checked.
@@ -106,7 +116,7 @@ impl World<'_, '_> {
         let arrival_ms = self.draw_arrival(from, to, message);
         if self.has_queues {
             self.post.send(
-                Content::Ballot { from, message: message.clone(), entries: Vec::new() },
+                Content::QueuedVote { from, message: message.clone(), entries: Vec::new() },
                 to,
                 arrival_ms,
                 &mut self.queue,
@@ -117,7 +127,7 @@ impl World<'_, '_> {
     pub(crate) fn broadcast(&mut self, from: usize, message: Message) {
         self.draw_arrivals(from, &message);
         self.post_to_others(from, Content::Message { from, message: message.clone() });
-        self.own_messages.push_back(message);
+        self.send_to_itself(from, message);
     }
 
     fn post_to_others(&mut self, from: usize, content: Content) {
@@ -142,7 +152,7 @@ impl World<'_, '_> {
         self.equivocate(from, [&first, &message], |world, shown| {
             world.post_to_others(from, Content::Message { from, message: shown.clone() });
         });
-        self.own_messages.push_back(message);
+        self.send_to_itself(from, message);
     }
 
     #[inline]
@@ -166,7 +176,7 @@ impl World<'_, '_> {
     #[inline(always)]
     pub(crate) fn cast(&mut self, voter: usize, message: &Message, entries: impl Iterator<Item = Entry>) {
         if self.has_queues {
-            return self.post_ballot(voter, message, entries.collect());
+            return self.post_vote(voter, message, entries.collect());
         }
         for Entry { topic, count, weight } in entries {
             let vote =
@@ -176,12 +186,12 @@ impl World<'_, '_> {
     }
 
     /// Its own copy joins the back of its queue, and needs no check.
-    fn post_ballot(&mut self, voter: usize, message: &Message, entries: Vec<Entry>) {
+    fn post_vote(&mut self, voter: usize, message: &Message, entries: Vec<Entry>) {
         if self.arrivals_ms[voter] < f64::INFINITY {
             let counted_ms = self.processors.queue(voter, self.now_ms, 0.0);
             self.count_on_arrival(voter, voter, message, &entries, counted_ms);
         }
-        self.post_to_others(voter, Content::Ballot { from: voter, message: message.clone(), entries });
+        self.post_to_others(voter, Content::QueuedVote { from: voter, message: message.clone(), entries });
     }
 
     /// An equivocator's vote is good for both twins.
@@ -200,19 +210,19 @@ impl World<'_, '_> {
         let count = Count::new(message.kind, self.settings.quorum);
         let weight = self.monitor.weight_of(voter);
         if self.has_queues {
-            return self.post_ballot_to(voter, to, message, Entry { topic, count, weight }, arrival_ms);
+            return self.post_vote_to(voter, to, message, Entry { topic, count, weight }, arrival_ms);
         }
         let vote = Vote { topic, count, message, voter, weight, arrivals_ms: &[arrival_ms], now_ms: self.now_ms };
         self.tallies.add(&vote, &mut self.queue, &mut self.post);
     }
 
     #[inline(never)]
-    fn post_ballot_to(&mut self, voter: usize, to: usize, message: &Message, entry: Entry, arrival_ms: f64) {
+    fn post_vote_to(&mut self, voter: usize, to: usize, message: &Message, entry: Entry, arrival_ms: f64) {
         if to == voter {
             let counted_ms = self.processors.queue(voter, self.now_ms, 0.0);
             return self.count_on_arrival(voter, voter, message, &[entry], counted_ms);
         }
-        let ballot = Content::Ballot { from: voter, message: message.clone(), entries: vec![entry] };
-        self.post.send(ballot, to, arrival_ms, &mut self.queue);
+        let vote = Content::QueuedVote { from: voter, message: message.clone(), entries: vec![entry] };
+        self.post.send(vote, to, arrival_ms, &mut self.queue);
     }
 }

@@ -142,7 +142,7 @@ impl<R: Replica> Simulator<'_, '_, R> {
                 world.now_ms = time_ms;
                 self.act(arrival.node, |replica, node| replica.on_message(*from, message, node));
             }
-            Content::Message { .. } | Content::Ballot { .. } => {
+            Content::Message { .. } | Content::QueuedVote { .. } => {
                 world.now_ms = time_ms;
                 world.receive(&arrival);
             }

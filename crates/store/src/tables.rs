@@ -43,9 +43,10 @@ impl<'a> Analysis<'a> {
     pub fn new(plan: &'a Plan, case: usize, network: &Network, totals: Totals, exact: &Exact) -> Self {
         let scenario = plan.scenario(case);
         let confidence = plan.study.confidence;
-        let measure = |metric| Measure {
-            exact: exact.mean(metric),
-            ..Measure::of(metric, scenario, network, &totals, confidence)
+        let measure = |metric| match metric {
+            // The few trials that kept up by luck say nothing of a load that is too high.
+            Metric::TxLatencyMs if saturated_share(&totals) > 0.5 => Measure::default(),
+            _ => Measure { exact: exact.mean(metric), ..Measure::of(metric, scenario, network, &totals, confidence) },
         };
         Self {
             id: scenario.id().to_string(),
@@ -57,6 +58,10 @@ impl<'a> Analysis<'a> {
             totals,
         }
     }
+}
+
+fn saturated_share(totals: &Totals) -> f64 {
+    totals.metrics.get(&Metric::Saturated).and_then(|series| series.estimate()).map_or(0.0, |share| share.mean)
 }
 
 fn measure_wins(
@@ -201,8 +206,7 @@ fn blocks(analyses: &[Analysis]) -> RecordBatch {
     for analysis in analyses {
         for &metric in analysis.measures.keys().filter(|metric| metric.is_timed_by_block()) {
             // The times of transactions are pooled before it is known which trials are saturated.
-            let saturated = analysis.measures.get(&Metric::Saturated).and_then(|measure| measure.estimate);
-            let is_spoilt = metric == Metric::TxLatencyMs && saturated.is_some_and(|share| share.mean > 0.0);
+            let is_spoilt = metric == Metric::TxLatencyMs && saturated_share(&analysis.totals) > 0.0;
             let times = analysis.totals.blocks.get(&metric).filter(|_| !is_spoilt);
             rows.push(Row { id: &analysis.id, metric, times });
         }

@@ -77,7 +77,7 @@ fn check_consensus(scenario: &Scenario, consensus: &Consensus) -> Result<(), Inv
     );
     require!(
         !consensus.costs.relay || scenario.nodes() as u64 <= limits::RELAYING_NODES,
-        "relay: {} nodes is past the limit of {}, since a block then takes about 2n³ messages; use fewer, or no relay",
+        "relay: {} nodes is past the limit of {}, since a block can then take 2n³ messages; use fewer, or no relay",
         scenario.nodes(),
         limits::RELAYING_NODES
     );

@@ -42,7 +42,7 @@ const DISTRIBUTION: Kind = Kind::Choice(Distribution::NAMES);
 const CLIENTS: &[&str] = &["besu", "goquorum"];
 
 const NEEDS_A_MEAN: &str = "it needs timeouts to be drawn, and no mean_ms column in the roster";
-const NEEDS_A_COST: &str = "it needs a protocol other than raft, and no such column in the roster";
+const NEEDS_A_COST: &str = "it needs a protocol other than raft, and a column of that name in the roster replaces it";
 const ROSTER_HAS_ROLES: &str = "the roster's role column stands in for it";
 
 /// Makes the enum and its table of declarations from one list. A key's comment is its help.
@@ -80,7 +80,7 @@ keys! {
 
     /// A Besu or GoQuorum genesis: protocol, validators, block period and timeout
     Genesis: key("genesis", Size, Kind::File(FileKind::Genesis), Builder::take_genesis);
-    /// A CSV file with a row per node (name, mean_ms, sigma_ratio, stake, region, role), or CometBFT's validators
+    /// A CSV file with a row per node (name, mean_ms, sigma_ratio, stake, region, role, costs), or CometBFT's validators
     Roster: key("roster", Size, Kind::File(FileKind::Roster), Builder::take_roster);
     /// Nodes in the network
     Nodes: key("nodes", Size, Kind::Count(1, limits::NODES), |to, value| to.set_nodes(value.count()))

@@ -16,6 +16,8 @@ use rand_distr::{Binomial, Distribution, Exp1, Gamma};
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Payload {
     pub txs: u64,
+    /// When they were taken.
+    pub built_ms: f64,
     /// Whether it left some waiting.
     pub is_full: bool,
     /// The first arrived at this time, and the others at uniform times from then until `until_ms`.
@@ -41,13 +43,14 @@ impl Payload {
     /// That of a block which is built on this one now.
     #[inline]
     pub fn next(&self, costs: &Costs, now_ms: f64, rng: &mut Rng) -> Self {
-        match costs.load_tps {
+        let payload = match costs.load_tps {
             None => Self { txs: costs.block_txs.unwrap_or(0), ..Self::default() },
             Some(_) if self.next_ms > now_ms => {
                 Self { next_ms: self.next_ms, empty_blocks: self.empty_blocks.saturating_add(1), ..Self::default() }
             }
             Some(load_tps) => self.take_waiting(costs.block_txs.unwrap_or(limits::BLOCK_TXS), load_tps, now_ms, rng),
-        }
+        };
+        Self { built_ms: now_ms, ..payload }
     }
 
     fn take_waiting(&self, most: u64, load_tps: f64, now_ms: f64, rng: &mut Rng) -> Self {

@@ -9,14 +9,17 @@ use super::Payload;
 const GROUPS: u64 = 8;
 /// A trial of fewer blocks is too short to show that they grow.
 const BLOCKS_TO_SEE_GROWTH: u32 = 20;
+/// Blocks of a few transactions can grow by this many through chance alone.
+const CHANCE_GROWTH: u64 = 8;
 
 pub struct Throughput {
     rounds: u32,
     blocks: u32,
     txs: f64,
-    /// The first block's transactions, and the times of its commit and of the latest.
+    /// The first block's transactions, when it and the latest were built, and when that was committed.
     first_txs: f64,
-    first_commit_ms: f64,
+    first_built_ms: f64,
+    last_built_ms: f64,
     last_commit_ms: f64,
     latency_ms: f64,
     /// The full blocks in a row that end with the latest.
@@ -35,7 +38,8 @@ impl Throughput {
             blocks: 0,
             txs: 0.0,
             first_txs: 0.0,
-            first_commit_ms: 0.0,
+            first_built_ms: 0.0,
+            last_built_ms: 0.0,
             last_commit_ms: 0.0,
             latency_ms: 0.0,
             full_blocks: 0,
@@ -49,7 +53,7 @@ impl Throughput {
     pub fn add(&mut self, payload: &Payload, time_ms: f64, has_load: bool) {
         if self.blocks == 0 {
             self.first_txs = payload.txs as f64;
-            self.first_commit_ms = time_ms;
+            self.first_built_ms = payload.built_ms;
         }
         if self.blocks < self.rounds / 4 {
             self.largest_early = self.largest_early.max(payload.txs);
@@ -58,6 +62,7 @@ impl Throughput {
         }
         self.blocks += 1;
         self.txs += payload.txs as f64;
+        self.last_built_ms = payload.built_ms;
         self.last_commit_ms = time_ms;
         self.full_blocks = if payload.is_full { self.full_blocks + 1 } else { 0 };
         if has_load && payload.txs > 0 {
@@ -96,7 +101,8 @@ impl Throughput {
             return load_tps > 0.0;
         }
         let stays_full = 2 * self.full_blocks >= self.blocks;
-        let grows = self.rounds >= BLOCKS_TO_SEE_GROWTH && self.smallest_late > Some(2 * self.largest_early + GROUPS);
+        let grows =
+            self.rounds >= BLOCKS_TO_SEE_GROWTH && self.smallest_late > Some(2 * self.largest_early + CHANCE_GROWTH);
         stays_full || grows
     }
 
@@ -104,10 +110,10 @@ impl Throughput {
         sums.is_saturated = load_tps.is_some_and(|load_tps| self.is_saturated(load_tps));
         sums.txs = self.txs;
         sums.tx_latency_ms = self.latency_ms;
-        // From the first commit on, so that the time to fill a pipeline does not count.
-        let span_ms = self.last_commit_ms - self.first_commit_ms;
+        // Later blocks hold what arrived between these times, however long each took to commit.
+        let span_ms = self.last_built_ms - self.first_built_ms;
         sums.throughput_tps = match self.blocks {
-            0 => 0.0,
+            blocks if blocks < self.rounds => 0.0,
             _ if span_ms > 0.0 => 1000.0 * (self.txs - self.first_txs) / span_ms,
             _ if self.last_commit_ms > 0.0 => 1000.0 * self.txs / self.last_commit_ms,
             _ => f64::NAN,

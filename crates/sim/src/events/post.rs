@@ -20,7 +20,7 @@ pub enum Content {
     /// Under literal delivery: copies of the vote in this row of this tally.
     Vote { tally: usize, row: usize },
     /// A vote that is counted as it arrives, in each of these ways.
-    Ballot { from: usize, message: Message, entries: Vec<Entry> },
+    QueuedVote { from: usize, message: Message, entries: Vec<Entry> },
     /// Something that waits for its node's processor.
     Checked { checked: Checked, ticket: Ticket },
 }
