@@ -41,7 +41,9 @@ fn a_processor_does_one_thing_at_a_time() {
         let keys = format!("protocol=chained-hotstuff selection=sticky {STEADY} {costs} signatures={signatures}");
         let at_each_end = 3.0 + 1.0 + 0.2;
         let block_ms = 2.0 * (at_each_end + 10.0) + 0.5 * (1.0 + in_certificate) + 0.5 * 6.0;
-        assert_close(mean(&simulated(&keys, 1), Metric::ThroughputTps), 100_000.0 / block_ms, 1e-9);
+        // The first of the 199 gaps has no certificate to check.
+        let span_ms = 199.0 * block_ms - 0.5 * in_certificate;
+        assert_close(mean(&simulated(&keys, 1), Metric::ThroughputTps), 199.0 * 100_000.0 / span_ms, 1e-9);
     }
 }
 
@@ -166,7 +168,12 @@ fn a_roster_gives_each_node_its_own_costs() {
     // Node a builds the block, and c is the last of the quorum to check it.
     assert_close(mean(&simulated(&roster, 1), Metric::CommitMs), 1.0 + 40.0 + 30.0, 1e-6);
     assert!(
-        draft(&format!("{roster} processing_ms=5")).unwrap().resolve().unwrap_err().0.contains("column in the roster")
+        draft(&format!("{roster} processing_ms=5"))
+            .unwrap()
+            .resolve()
+            .unwrap_err()
+            .0
+            .contains("in the roster replaces it")
     );
 }
 

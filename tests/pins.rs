@@ -15,13 +15,14 @@ use crate::engines::{runs_on_kernel, write_inputs};
 use crate::support::*;
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/pins.txt");
-/// Enough to fill more than one group of the kernel's lanes.
-const TRIALS: u64 = 70;
+/// Enough to fill more than one group of the kernel's lanes. The reference engine runs one trial at a time.
+const KERNEL_TRIALS: u64 = 70;
+const REFERENCE_TRIALS: u64 = 8;
 
 /// A hash of every metric of every trial, and of the rounds that each node led.
 fn hash(keys: &str, engine: Engine) -> u64 {
     let scenario = scenario(keys);
-    let results = simulate(&scenario, engine, TRIALS);
+    let results = simulate(&scenario, engine, if engine == Engine::Kernel { KERNEL_TRIALS } else { REFERENCE_TRIALS });
     let mut metrics: Vec<Metric> = scenario.metrics();
     metrics.sort_by_key(|metric| metric.name());
     let mut hasher = Xxh3::new();

@@ -73,8 +73,13 @@ impl Simplex {
             node.view_succeeded();
             node.vote(&Message::about(FINALIZE, block, block.view()));
         }
-        node.vote_with(&self.with_tip(NOTARISED, view), &[Count::new(NOTARISED, 1)]);
+        self.pass_on(view, node);
         self.enter(view + 1, node);
+    }
+
+    /// Shows all that this view is over.
+    fn pass_on(&self, view: u32, node: &mut Node) {
+        node.vote_with(&self.with_tip(NOTARISED, view), &[Count::new(NOTARISED, 1)]);
     }
 
     /// A message about no block, with proof of the node's chain.
@@ -94,11 +99,14 @@ impl Simplex {
         }
     }
 
-    /// Its vote is for no block. It sends that again until the view ends, where it may have been lost.
+    /// Its vote is for no block. Where messages can be lost, it sends that and its last proof again until the view ends.
     fn time_out(&mut self, node: &mut Node) {
         node.vote(&self.with_tip(VOTE, self.view));
         let waited_ms = node.now_ms() - *self.timed_out_ms.get_or_insert(node.now_ms());
         if node.settings().may_miss_messages {
+            if self.view > 0 {
+                self.pass_on(self.view - 1, node);
+            }
             node.ask_for_chain(u32::MAX);
             node.set_timer(VIEW_TIMER, node.now_ms() + hustings::protocol::retry_after_ms(waited_ms));
         }
