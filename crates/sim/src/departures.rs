@@ -18,7 +18,7 @@ impl World<'_, '_> {
     }
 
     /// Counts so many copies of a message that is ready at this time, and says when they leave.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn depart(&mut self, from: usize, message: &Message, copies: usize, ready_ms: f64) -> Departure {
         let mut departure = Departure::at(ready_ms);
         if !self.transport.can_send(from, ready_ms) {
@@ -34,16 +34,29 @@ impl World<'_, '_> {
         departure
     }
 
+    /// Counts copies that cost nothing. They are ready and leave now.
+    #[inline(always)]
+    fn send_free(&mut self, from: usize, message: &Message, copies: usize) -> (f64, f64) {
+        if message.is_counted && self.transport.can_send(from, self.now_ms) {
+            self.monitor.count_messages(message.height, copies as u64, 0);
+        }
+        (self.now_ms, self.now_ms)
+    }
+
+    /// When one copy is ready, and when it has left.
+    #[inline(never)]
+    fn pay_for_one(&mut self, from: usize, message: &Message) -> (f64, f64) {
+        let ready_ms = self.sign(from, message);
+        let left_ms = self.depart(from, message, 1, ready_ms).ends_ms(1);
+        (ready_ms, if left_ms <= self.stops_ms(from, left_ms) { left_ms } else { f64::INFINITY })
+    }
+
     /// When one message arrives.
     #[inline(always)]
     pub(crate) fn draw_arrival(&mut self, from: usize, to: usize, message: &Message) -> f64 {
-        let ready_ms = self.sign(from, message);
-        let left_ms = self.depart(from, message, 1, ready_ms).ends_ms(1);
-        let arrival_ms = if left_ms < f64::INFINITY && left_ms <= self.stops_ms(from, left_ms) {
-            self.transport.arrival_ms(from, to, left_ms)
-        } else {
-            f64::INFINITY
-        };
+        let (ready_ms, left_ms) =
+            if self.has_costs { self.pay_for_one(from, message) } else { self.send_free(from, message, 1) };
+        let arrival_ms = if left_ms < f64::INFINITY { self.transport.arrival_ms(from, to, left_ms) } else { left_ms };
         if let Some(tracer) = &mut self.tracer {
             tracer.add(message, [from, to], ready_ms, arrival_ms);
         }
@@ -60,6 +73,16 @@ impl World<'_, '_> {
     /// The same without a trace. Returns when it was sent.
     #[inline]
     pub(crate) fn draw_untraced(&mut self, from: usize, message: &Message) -> f64 {
+        if self.has_costs {
+            return self.pay_for_all(from, message);
+        }
+        self.send_free(from, message, self.settings.nodes - 1);
+        self.transport.arrivals_ms(from, None, Departure::at(self.now_ms), &mut self.arrivals_ms);
+        self.now_ms
+    }
+
+    #[inline(never)]
+    fn pay_for_all(&mut self, from: usize, message: &Message) -> f64 {
         let ready_ms = self.sign(from, message);
         let departure = self.depart(from, message, self.settings.nodes - 1, ready_ms);
         self.transport.arrivals_ms(from, None, departure, &mut self.arrivals_ms);

@@ -31,7 +31,7 @@ pub enum Checked {
 
 impl World<'_, '_> {
     /// A message or a vote has come to a node, which may be down.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn receive(&mut self, arrival: &Arrival) {
         let node = arrival.node;
         let (Content::Message { from, message } | Content::QueuedVote { from, message, .. }) = &*arrival.content else {
@@ -64,12 +64,12 @@ impl World<'_, '_> {
         for &Entry { topic, count, weight } in entries {
             let vote = Vote { topic, count, message, voter, weight, arrivals_ms: &[time_ms], now_ms: self.now_ms };
             self.tallies.add_arrived(&vote, node, &mut self.queue, &mut self.post);
-            while let Some(quorum) = self.tallies.take_counted() {
+            while let Some((quorum, message)) = self.tallies.take_counted() {
                 if self.tallies.tally(quorum.index).topic.ballot > 0 {
                     self.hand_on(quorum.node, Checked::ElectionNews);
                 } else {
                     self.name_signers(&quorum, f64::MAX);
-                    self.hand_on(quorum.node, Checked::Quorum(quorum.message));
+                    self.hand_on(quorum.node, Checked::Quorum(message));
                 }
             }
         }

@@ -186,6 +186,7 @@ impl World<'_, '_> {
     }
 
     /// Its own copy joins the back of its queue, and needs no check.
+    #[inline(never)]
     fn post_vote(&mut self, voter: usize, message: &Message, entries: Vec<Entry>) {
         if self.arrivals_ms[voter] < f64::INFINITY {
             let counted_ms = self.processors.queue(voter, self.now_ms, 0.0);

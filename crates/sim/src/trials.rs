@@ -10,7 +10,7 @@ use crate::events::{Content, Source};
 use crate::leaders::{CLAIM_TIMER, ELECTION_TIMERS};
 use crate::node::Node;
 use crate::protocol::Replica;
-use crate::quorums::Delivery;
+use crate::quorums::{Delivery, Told};
 use crate::receiving::Checked;
 use crate::world::World;
 
@@ -37,7 +37,7 @@ pub struct Trials<'a, 'w> {
 pub fn run<R: Replica>(trials: Trials) -> Result<(), Stopped> {
     let Trials { job, rule, level, delivery, results, reporter } = trials;
     let node = Node { id: 0, world: World::new(job, rule, level, delivery, reporter) };
-    let mut simulator = Simulator::<R> { replicas: Vec::new(), node };
+    let mut simulator = Simulator::<R> { replicas: Vec::new(), node, told: Told::default() };
     for trial in job.trials.clone() {
         simulator.node.world.start_trial(trial);
         simulator.run_trial()?;
@@ -53,6 +53,7 @@ struct Simulator<'a, 'w, R> {
     replicas: Vec<R>,
     /// It stands for whichever node is acting.
     node: Node<'a, 'w>,
+    told: Told,
 }
 
 impl<R: Replica> Simulator<'_, '_, R> {
@@ -114,23 +115,9 @@ impl<R: Replica> Simulator<'_, '_, R> {
         true
     }
 
-    /// Lets a replica act, and then take its messages to itself. A node that is stopped does nothing.
-    #[inline]
+    #[inline(always)]
     fn act(&mut self, id: usize, action: impl FnOnce(&mut R, &mut Node)) {
-        if !self.node.world.is_running[id] {
-            return;
-        }
-        self.node.id = id;
-        action(&mut self.replicas[id], &mut self.node);
-        if !self.node.world.own_messages.is_empty() {
-            self.take_own_messages(id);
-        }
-    }
-
-    fn take_own_messages(&mut self, id: usize) {
-        while let Some(message) = self.node.world.own_messages.pop_front() {
-            self.replicas[id].on_message(id, &message, &mut self.node);
-        }
+        act(&mut self.replicas, &mut self.node, id, action);
     }
 
     #[inline]
@@ -166,6 +153,7 @@ impl<R: Replica> Simulator<'_, '_, R> {
         world.post.hand_back(arrival, &mut world.queue);
     }
 
+    #[inline(never)]
     fn take_checked(&mut self, id: usize, checked: &Checked) {
         match checked {
             Checked::Message { from, message } => {
@@ -179,16 +167,18 @@ impl<R: Replica> Simulator<'_, '_, R> {
     #[inline]
     fn deliver_quorum(&mut self, time_ms: f64) {
         let world = &mut self.node.world;
-        let Some(quorum) = world.tallies.take_event(&mut world.queue) else { return };
+        let Some(quorum) = world.tallies.take_event(&mut world.queue, &mut self.told) else { return };
         world.now_ms = time_ms;
         let tally = world.tallies.tally(quorum.index);
         if tally.topic.ballot > 0 {
             return world.on_election_news(quorum.node);
         }
         world.name_signers(&quorum, time_ms);
-        self.act(quorum.node, |replica, node| replica.on_quorum(&quorum.message, node));
+        let told = &self.told.message;
+        act(&mut self.replicas, &mut self.node, quorum.node, |replica, node| replica.on_quorum(told, node));
     }
 
+    #[inline(never)]
     fn fire_timer(&mut self, time_ms: f64) {
         let world = &mut self.node.world;
         let Some(expired) = world.timers.pop() else { return };
@@ -206,6 +196,7 @@ impl<R: Replica> Simulator<'_, '_, R> {
         }
     }
 
+    #[inline(never)]
     fn strike(&mut self) {
         let world = &mut self.node.world;
         world.now_ms = world.next_fault_ms;
@@ -213,5 +204,25 @@ impl<R: Replica> Simulator<'_, '_, R> {
         for id in world.strike() {
             self.act(id, R::restart);
         }
+    }
+}
+
+/// Lets a replica act, and then take its messages to itself. A node that is stopped does nothing.
+#[inline(always)]
+fn act<R: Replica>(replicas: &mut [R], node: &mut Node, id: usize, action: impl FnOnce(&mut R, &mut Node)) {
+    if !node.world.is_running[id] {
+        return;
+    }
+    node.id = id;
+    action(&mut replicas[id], node);
+    if !node.world.own_messages.is_empty() {
+        take_own_messages(&mut replicas[id], node);
+    }
+}
+
+#[inline(never)]
+fn take_own_messages<R: Replica>(replica: &mut R, node: &mut Node) {
+    while let Some(message) = node.world.own_messages.pop_front() {
+        replica.on_message(node.id, &message, node);
     }
 }

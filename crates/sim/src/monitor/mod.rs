@@ -44,6 +44,14 @@ struct Record {
     made: u64,
 }
 
+/// Messages about one height that were sent in a row, and are not in its record yet.
+#[derive(Clone, Copy, Default)]
+struct Sent {
+    height: u32,
+    messages: u64,
+    bytes: f64,
+}
+
 /// What is known of one node.
 #[derive(Clone)]
 struct Follower {
@@ -59,6 +67,7 @@ pub struct Monitor<'a> {
     /// The heights from `oldest` on.
     records: VecDeque<Record>,
     oldest: u32,
+    latest_sent: Sent,
     followers: Vec<Follower>,
     /// Those whose links to their parents are still whole, oldest first.
     blocks: VecDeque<Block>,
@@ -92,6 +101,7 @@ impl<'a> Monitor<'a> {
             settings,
             records: VecDeque::with_capacity(capacity),
             oldest: 0,
+            latest_sent: Sent::default(),
             followers: (0..settings.nodes).map(follower).collect(),
             blocks: VecDeque::with_capacity(capacity),
             majority_head: None,
@@ -159,14 +169,27 @@ impl<'a> Monitor<'a> {
     }
 
     /// Messages count once their height has a block.
-    #[inline]
+    #[inline(always)]
     pub fn count_messages(&mut self, height: u32, count: u64, bytes_each: u64) {
-        let bytes = count as f64 * bytes_each as f64;
+        if height != self.latest_sent.height {
+            self.book_latest_sent();
+            self.latest_sent.height = height;
+        }
+        self.latest_sent.messages += count;
+        if bytes_each > 0 {
+            self.latest_sent.bytes += count as f64 * bytes_each as f64;
+        }
+    }
+
+    #[inline(never)]
+    fn book_latest_sent(&mut self) {
+        let Sent { height, messages, bytes } = self.latest_sent;
+        self.latest_sent = Sent { height, ..Sent::default() };
         if height < self.sums.blocks {
-            self.sums.messages += count;
+            self.sums.messages += messages;
             self.sums.bytes += bytes;
         } else if let Some(record) = self.record(height) {
-            record.messages += count;
+            record.messages += messages;
             record.bytes += bytes;
         }
     }
@@ -302,6 +325,7 @@ impl<'a> Monitor<'a> {
     /// Ends the trial, and adds it to the results.
     pub fn finish(&mut self, results: &mut TrialResults, watcher: &mut dyn Watcher) {
         self.settle(0);
+        self.book_latest_sent();
         self.report(watcher);
         if !self.block_times_ms.is_empty() {
             self.report_times(watcher);

@@ -119,6 +119,7 @@ impl Transport {
     /// When a message arrives at each node. The sender's own copy takes no time, and is never lost.
     ///
     /// Copies leave in the order of the nodes after the sender. One that is relayed does not go back to its author.
+    #[inline(always)]
     pub fn arrivals_ms(&mut self, from: usize, author: Option<usize>, departure: Departure, arrivals_ms: &mut [f64]) {
         let Departure { ready_ms, starts_ms: sent_ms, copy_ms } = departure;
         if sent_ms == f64::INFINITY {
@@ -186,6 +187,7 @@ impl Transport {
     }
 
     /// When a message that was lost arrives after all, if it is sent again. Tries that are bound to fail are skipped.
+    #[inline(never)]
     fn resend(&mut self, from: usize, to: usize, mut sent_ms: f64) -> f64 {
         let Some(resend_ms) = self.resend_ms else { return f64::INFINITY };
         for _ in 0..MOST_RESENDS {

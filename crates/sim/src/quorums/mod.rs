@@ -6,4 +6,4 @@ mod tallies;
 mod tally;
 
 pub use tallies::{Counting, Delivery, Quorum, Tallies};
-pub use tally::{Topic, Vote};
+pub use tally::{Told, Topic, Vote};

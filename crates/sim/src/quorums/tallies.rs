@@ -3,7 +3,7 @@
 use hustings_simd::SimdLevel;
 
 use super::forecast::{Context, Forecast};
-use super::tally::{TOLD, Tally, Topic, Vote};
+use super::tally::{TOLD, Tally, Told, Topic, Vote};
 use crate::events::{Content, Event, Post, Queue, Serials, Source, Wave};
 use crate::message::{Kind, Message};
 
@@ -47,7 +47,6 @@ struct Slot {
 /// A quorum, as it is complete at a node.
 pub struct Quorum {
     pub node: usize,
-    pub message: Message,
     /// The tally's place.
     pub index: usize,
 }
@@ -66,7 +65,7 @@ pub struct Tallies {
     serials: Serials,
     context: Context,
     /// The quorums that votes have just completed on arrival.
-    counted: Vec<Quorum>,
+    counted: Vec<(Quorum, Message)>,
 }
 
 impl Tallies {
@@ -187,12 +186,14 @@ impl Tallies {
         *cell_ms = time_ms;
         heard[lane] += vote.weight as i64;
         if heard[lane] >= tally.needed[lane] {
-            self.counted.push(Quorum { node, message: tally.tell(lane, f64::MAX), index });
+            let mut told = Told::default();
+            tally.tell(lane, f64::MAX, &mut told);
+            self.counted.push((Quorum { node, index }, told.message));
         }
     }
 
     #[inline]
-    pub fn take_counted(&mut self) -> Option<Quorum> {
+    pub fn take_counted(&mut self) -> Option<(Quorum, Message)> {
         self.counted.pop()
     }
 
@@ -299,7 +300,7 @@ impl Tallies {
 
     /// Takes the queue's first event, which is a tally's.
     #[inline(always)]
-    pub fn take_event(&mut self, queue: &mut Queue) -> Option<Quorum> {
+    pub fn take_event(&mut self, queue: &mut Queue, told: &mut Told) -> Option<Quorum> {
         let event = queue.first();
         let index = event.index();
         let slot = &mut self.slots[index];
@@ -314,7 +315,8 @@ impl Tallies {
         if source == Source::Horizon {
             slot.forecast.extend(&slot.tally, event.time_ms(), &mut self.context);
         } else {
-            quorum = Some(Quorum { node, message: slot.tally.tell(lane, event.time_ms()), index });
+            slot.tally.tell(lane, event.time_ms(), told);
+            quorum = Some(Quorum { node, index });
         }
         match source {
             Source::Forecast => slot.forecast.advance(lane),

@@ -46,6 +46,19 @@ impl Vote<'_> {
     }
 }
 
+/// What a recipient is told of a quorum. The next is mostly told the same, so that is not made again.
+pub struct Told {
+    pub message: Message,
+    /// That of its tally.
+    serial: u64,
+}
+
+impl Default for Told {
+    fn default() -> Self {
+        Self { message: Message::new(Kind::CHAIN, 0, 0), serial: 0 }
+    }
+}
+
 /// A table with a row for each voter and a *lane* for each recipient.
 pub struct Tally {
     pub topic: Topic,
@@ -218,10 +231,20 @@ impl Tally {
         signers.push(node);
     }
 
-    /// Marks the recipient as told, and gives what it is told.
+    /// Marks the recipient as told, and writes what it is told over what another was.
     #[inline(always)]
-    pub fn tell(&mut self, lane: usize, now_ms: f64) -> Message {
+    pub fn tell(&mut self, lane: usize, now_ms: f64, told: &mut Told) {
         self.needed[lane] = TOLD;
+        if told.serial != self.serial {
+            told.serial = self.serial;
+            told.message = self.message.clone();
+        }
+        if !self.certificates.is_empty() {
+            told.message.certificate = self.latest_certificate(lane, now_ms);
+        }
+    }
+
+    fn latest_certificate(&self, lane: usize, now_ms: f64) -> Option<Certificate> {
         let mut latest: Option<&Certificate> = None;
         for (row, certificate) in &self.certificates {
             let is_later = latest.is_none_or(|latest| certificate.view > latest.view);
@@ -229,6 +252,6 @@ impl Tally {
                 latest = Some(certificate);
             }
         }
-        self.message.clone().with_certificate(latest.cloned())
+        latest.cloned()
     }
 }
