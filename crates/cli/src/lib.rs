@@ -52,15 +52,16 @@ pub mod protocol {
     };
 }
 
+pub use hustings_formula::{Formula, Name, Operation, Term};
 pub use hustings_inputs::{FileKind, Genesis, Input, Log, Roster};
 pub use hustings_model::engine::Engine;
 pub use hustings_model::limits::Bounds;
 pub use hustings_model::trace::{Action, ActionKind, Event, EventKind, Transmission};
 pub use hustings_model::{
     Attack, Basis, Better, Client, Consensus, Costs, Disruptions, Distribution, Election, ElectionMode, Failover,
-    Fault, FaultKind, Faults, Fraction, Law, LinkMeans, Links, Matrix, Members, Memory, Metric, Network, Outage,
-    PerNode, Placement, ProtocolInfo, Range, Retry, Role, Rotation, RuleInfo, Samples, Scenario, ScenarioId,
-    Signatures, Target, TimedOutage, Timeouts, Validators,
+    Fault, FaultKind, Faults, Fraction, Law, LinkMeans, Links, Matrix, Meaning, Members, Memory, Metric, Network,
+    Outage, PerNode, Placement, ProtocolInfo, Range, Retry, Role, Rotation, RuleInfo, Samples, Scenario, ScenarioId,
+    Score, Signatures, Target, TimedOutage, Timeouts, Validators, Variable,
 };
 pub use hustings_reference::{Rng, Round, Rule, Selection};
 pub use hustings_registry::{Draft, Registry};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hustings_model::{FaultKind, Matrix, Role, Samples};
+use hustings_text::Invalid;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::file::decode;
@@ -42,6 +43,8 @@ pub struct Input {
     pub bytes: Vec<u8>,
     /// A hash of the content, so that how the file was saved changes no number.
     pub digest: u64,
+    /// The same for the columns that change a number only if a score names them.
+    pub spare_digest: u64,
     /// What was taken from the file and what was left, in words.
     pub note: String,
     content: Content,
@@ -143,6 +146,8 @@ pub struct Roster {
     pub priorities: Vec<i64>,
     /// What each node's work costs, by the name of the key that the column stands in for.
     pub costs: BTreeMap<&'static str, Vec<f64>>,
+    /// For a score, every column as it is written: its numbers, or why it is not all numbers.
+    pub numbers: BTreeMap<String, Result<Vec<f64>, Invalid>>,
 }
 
 impl Roster {
@@ -151,7 +156,7 @@ impl Roster {
         fn reorder<T: Clone>(column: &mut Vec<T>, order: &[usize]) {
             *column = order.iter().filter_map(|row| column.get(*row).cloned()).collect();
         }
-        let Self { names, addresses, mean_ms, sigma_ratio, stakes, regions, roles, priorities, costs } = self;
+        let Self { names, addresses, mean_ms, sigma_ratio, stakes, regions, roles, priorities, costs, numbers } = self;
         reorder(names, order);
         reorder(addresses, order);
         reorder(mean_ms, order);
@@ -161,13 +166,20 @@ impl Roster {
         reorder(roles, order);
         reorder(priorities, order);
         costs.values_mut().for_each(|column| reorder(column, order));
+        numbers.values_mut().flatten().for_each(|column| reorder(column, order));
     }
 }
 
 impl Input {
     pub(crate) fn new(file_name: String, bytes: Vec<u8>, content: Content, note: String) -> Self {
         let digest = content.digest();
-        Self { file_name, bytes, content, digest, note }
+        let mut spare = Digest::default();
+        if let Content::Roster(roster) = &content {
+            for (name, column) in &roster.numbers {
+                spare.add_numbers(name, column.as_deref().unwrap_or_default(), |x| x.to_bits());
+            }
+        }
+        Self { file_name, bytes, content, digest, spare_digest: spare.hasher.digest(), note }
     }
 
     /// What it holds, if it is a roster.

@@ -1,6 +1,6 @@
 //! Rosters: a table with a row for each node, or CometBFT's list of validators.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use csv::StringRecord;
 use hustings_model::{Role, limits};
@@ -59,12 +59,39 @@ fn read_table(text: &str, costs: &[Cost]) -> Result<(Roster, String), Invalid> {
     let unused = unused_columns(&header, costs)?;
     let mut reader = RowReader::new(&sheet, &header, costs);
     sheet.each_record(&header, |row| reader.add(row))?;
-    let roster = reader.finish()?;
+    let roster = Roster { numbers: numbers(&sheet, &header)?, ..reader.finish()? };
     let mut note = counted(roster.names.len() as u64, "node");
     if !unused.is_empty() {
         note += &format!("; columns not used: {}", unused.join(", "));
+        if unused.iter().any(|name| roster.numbers[*name].is_ok()) {
+            note += " (unless a score names them)";
+        }
     }
     Ok((roster, note))
+}
+
+/// Each column's numbers, or why it has none. Only a score that names such a column makes that an error.
+fn numbers(sheet: &Sheet, header: &Header) -> Result<BTreeMap<String, Result<Vec<f64>, Invalid>>, Invalid> {
+    let mut columns = vec![Ok(Vec::new()); header.names.len()];
+    sheet.each_record(header, |row| {
+        for (place, column) in columns.iter_mut().enumerate() {
+            let Ok(numbers) = column else { continue };
+            let text = cell(row, place);
+            match sheet.decimal(text).and_then(|text| number::parse(&text)) {
+                Ok(number) => numbers.push(number.to_f64().unwrap_or(f64::NAN)),
+                Err(_) => {
+                    let line = sheet.line_of(row);
+                    *column = Err(invalid!("on line {line} of the roster this is `{text}`; give every node a number"));
+                }
+            }
+        }
+        Ok(())
+    })?;
+    let mut numbers: BTreeMap<_, _> = header.names.iter().cloned().zip(columns).collect();
+    if let Some(stake) = header.column(STAKE) {
+        numbers.insert("stake".into(), numbers[&header.names[stake]].clone());
+    }
+    Ok(numbers)
 }
 
 /// The columns that mean nothing here. One that is repeated, or that looks like a typo, is an error.

@@ -9,7 +9,7 @@
 use hustings_model::protocol::counts_seconds;
 use hustings_model::{
     Attack, Basis, Client, Consensus, Election, ElectionMode, Failover, Faults, Law, Links, Memory, Network, Placement,
-    RuleInfo, Scenario, Timeouts, Validators,
+    RuleInfo, Scenario, Score, Timeouts, Validators, Variable,
 };
 use hustings_odds::ballot::{Vote, is_anonymous};
 use hustings_odds::timing::{RESOLUTION, timers_hold, view_fits_in};
@@ -68,7 +68,7 @@ pub fn obstacle(scenario: &Scenario) -> Option<&'static str> {
     // A field that is dropped here is one that the kernel follows whatever its value.
     let Scenario { validators, rounds: _, election, timeouts, memory, faults, consensus } = scenario;
     let Validators { count: _, names: _, stakes: _, priorities: _ } = validators;
-    let Election { rule, pool: _, quorum: _, max_ballots: _, retry: _ } = election;
+    let Election { rule, pool: _, quorum: _, max_ballots: _, retry: _, score } = election;
     let Memory { correlation: _, smoothing, cooldown: _ } = *memory;
     let Faults { crashed: _, byzantine: _, attack, placement, outage: _ } = faults;
     let Attack { rush: _, bloc: _, silent, equivocate } = *attack;
@@ -92,7 +92,31 @@ pub fn obstacle(scenario: &Scenario) -> Option<&'static str> {
     if needs_finer_timeouts(scenario) || (smoothing > 0.0 && has_coarse_timeouts(scenario)) {
         return Some("timeouts or smoothed scores this close together need more than 32 bits");
     }
+    if let Some(score) = score {
+        return obstacle_under_score(scenario, score);
+    }
     obstacle_under_protocol(scenario, consensus.as_ref()?)
+}
+
+fn obstacle_under_score(scenario: &Scenario, score: &Score) -> Option<&'static str> {
+    /// Each place in a pool takes a pass over all scores. Past this many, the reference engine is faster.
+    const LARGEST_POOL: usize = 64;
+    /// The kernel's timeouts reach down to about this share of their median.
+    const LEAST_SHARE: f64 = 1e-37;
+    if scenario.consensus.is_some() {
+        return Some("under a protocol a score is also a wait, which could outlast a timer");
+    }
+    if scenario.election.pool > LARGEST_POOL {
+        return Some("it ranks scores only for a pool of up to 64");
+    }
+    // A formula can turn the last digit of a round number into a tie or a comparison, and it can magnify the smallest draws.
+    let is_inexact = |law: &Law| {
+        let least = law.at_score(-6.0);
+        let is_too_wide = least > 0.0 && least < LEAST_SHARE * law.at_score(0.0);
+        scenario.tick_ms() > 0.0 || repeats_values(law) || is_too_wide
+    };
+    let needs_exact_timeouts = score.uses(Variable::Timeout) && Network::of(scenario).laws.iter().any(is_inexact);
+    needs_exact_timeouts.then_some("a score of timeouts like these needs more than 32 bits of them")
 }
 
 /// The largest stake that divides every node's: one vote.

@@ -82,7 +82,8 @@ fn split_mix(key: u64, position: u64) -> u64 {
     bits ^ (bits >> 31)
 }
 
-/// The watcher asked for a stop. The results hold the first trials of the job, as far as they were finished.
+/// The watcher asked for a stop, or the results have a [`fault`](crate::TrialResults::fault). They hold the first trials of
+/// the job, as far as those were finished.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stopped;
 

@@ -19,6 +19,7 @@ mod results;
 mod rule;
 mod scenario;
 mod schedule;
+mod score;
 pub mod trace;
 mod trial;
 
@@ -37,4 +38,5 @@ pub use scenario::{
     Validators,
 };
 pub use schedule::{Fault, FaultKind, Target};
+pub use score::{Meaning, Score, Variable};
 pub use trial::ChainSums;

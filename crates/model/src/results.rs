@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use hustings_text::Invalid;
 use serde::{Deserialize, Serialize};
 
+use crate::engine::Stopped;
 use crate::fairness::{FairnessMeter, floats};
 use crate::metric::{self, Metric};
 use crate::network::{Network, Role};
@@ -42,6 +44,8 @@ pub struct TrialResults {
     pub wins: Vec<WinSums>,
     /// The rounds led, trial by trial and node by node, if they are kept.
     pub counts: Option<Vec<i32>>,
+    /// Why the scenario cannot be simulated, if that came to light in a trial.
+    pub fault: Option<Invalid>,
     trials: usize,
     /// By metric: whether the scenario measures it, and its value in each trial.
     is_measured: Vec<bool>,
@@ -67,6 +71,7 @@ impl TrialResults {
     pub fn reset(&mut self, scenario: &Scenario, network: &Network, keep_counts: bool) {
         self.wins = vec![WinSums::default(); network.nodes()];
         self.counts = keep_counts.then(Vec::new);
+        self.fault = None;
         self.trials = 0;
         self.is_measured = Metric::ALL.iter().map(|metric| metric.is_measured_in(scenario)).collect();
         self.columns.resize(Metric::ALL.len(), Vec::new());
@@ -83,6 +88,13 @@ impl TrialResults {
         self.fairness = FairnessMeter::new(network);
         self.live = network.live().collect();
         self.byzantine = network.with_role(Role::Byzantine).collect();
+    }
+
+    /// Stops the job if there is a fault, and records that.
+    pub fn stop_at(&mut self, fault: Option<&Invalid>) -> Result<(), Stopped> {
+        let Some(fault) = fault else { return Ok(()) };
+        self.fault = Some(fault.clone());
+        Err(Stopped)
     }
 
     /// How many trials it holds.

@@ -12,6 +12,7 @@ use crate::consensus::Consensus;
 use crate::law::{Distribution, Samples};
 use crate::per_node::PerNode;
 use crate::rule::{Basis, Rotation, RuleInfo};
+use crate::score::Score;
 
 /// A share that is compared exactly, such as 2/3.
 pub type Fraction = Ratio<u64>;
@@ -77,11 +78,13 @@ pub struct Election {
     pub max_ballots: u32,
     /// What follows a failed ballot, under a rule that gives the choice.
     pub retry: Option<Retry>,
+    /// What nodes are ranked on, if not their timeouts.
+    pub score: Option<Score>,
 }
 
 impl Default for Election {
     fn default() -> Self {
-        Self { rule: &RuleInfo::DEFAULT, pool: 1, quorum: None, max_ballots: 1, retry: None }
+        Self { rule: &RuleInfo::DEFAULT, pool: 1, quorum: None, max_ballots: 1, retry: None, score: None }
     }
 }
 
@@ -262,12 +265,17 @@ impl Scenario {
         }
     }
 
+    /// Whether every node must draw in every round, since later rounds may depend on its draw.
+    pub fn keeps_draws(&self) -> bool {
+        self.memory.keeps_timeouts() || self.election.score.is_some()
+    }
+
     /// Whether every round is a fresh copy of the first.
     pub fn rounds_are_independent(&self) -> bool {
         let Self { validators, rounds: _, election, timeouts, memory, faults, consensus } = self;
         // These are the same in every round.
         let Validators { count: _, names: _, stakes: _, priorities: _ } = validators;
-        let Election { rule, pool: _, quorum: _, max_ballots: _, retry: _ } = election;
+        let Election { rule, pool: _, quorum: _, max_ballots: _, retry: _, score } = election;
         let Faults { crashed: _, byzantine: _, attack: _, placement, outage } = faults;
         if let Some(timeouts) = timeouts {
             let Timeouts { distribution: _, samples: _, mean_ms: _, sigma_ratio: _, shape: _, spread: _, tick_ms: _ } =
@@ -275,6 +283,7 @@ impl Scenario {
         }
         // Rounds that share a drawn placement are alike in that.
         let has_fixed_faults = outage.is_none() && *placement != Placement::Random;
-        rule.is_memoryless && *memory == Memory::default() && has_fixed_faults && consensus.is_none()
+        let has_history = *memory != Memory::default() || score.as_ref().is_some_and(Score::has_history);
+        rule.is_memoryless && !has_history && has_fixed_faults && consensus.is_none()
     }
 }

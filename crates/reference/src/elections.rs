@@ -3,6 +3,7 @@
 use hustings_model::engine::{Job, Reporter, Stopped};
 use hustings_model::trace::{Event, EventKind};
 use hustings_model::{Network, Role, Scenario, TrialResults};
+use hustings_text::Invalid;
 use rand::RngExt;
 
 use crate::counts::Counts;
@@ -21,6 +22,7 @@ pub fn simulate(job: &Job, rule: &Rule, results: &mut TrialResults, reporter: &m
                 counts.add(leader, elections.round.timeout_ms(leader), f64::from(elections.round.ballot));
             }
             elections.end_round(leader);
+            results.stop_at(elections.fault())?;
             reporter.add_work(job.network.nodes(), 1)?;
         }
         counts.push_to(results, None);
@@ -46,6 +48,11 @@ impl<'a> Elections<'a> {
         }
         round.timeouts.start(&mut round.rng);
         Self { selection: (rule.start)(&round), round }
+    }
+
+    /// About the first score that was not a number, if any was. The trial then means nothing.
+    pub fn fault(&self) -> Option<&Invalid> {
+        self.round.timeouts.fault.as_ref()
     }
 
     /// Says which nodes are down, where time decides that and not rounds.
@@ -111,7 +118,7 @@ impl<'a> Elections<'a> {
         if round.has_drawn {
             return;
         }
-        if round.scenario.memory.keeps_timeouts() {
+        if round.scenario.keeps_draws() {
             round.draw_timeouts();
         } else {
             round.timeouts.draw(leader, &mut round.rng);
@@ -122,11 +129,11 @@ impl<'a> Elections<'a> {
     pub fn end_round(&mut self, leader: Option<usize>) {
         let round = &mut self.round;
         self.selection.end(round, leader);
-        if round.scenario.memory.keeps_timeouts() {
+        if round.scenario.keeps_draws() {
             if !round.has_drawn {
                 round.draw_timeouts();
             }
-            round.timeouts.carry_over();
+            round.timeouts.carry_over(leader);
         }
         round.number += 1;
         round.has_drawn = false;

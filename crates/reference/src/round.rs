@@ -142,7 +142,7 @@ impl<'a> Round<'a> {
         self.ranking.sort_unstable_by(order);
         self.pool.clear();
         self.pool.extend(self.ranking.iter().map(|ranked| ranked.node));
-        self.slowest_in_pool_ms = self.pool.iter().map(|node| self.timeout_ms(*node)).fold(0.0, f64::max);
+        self.slowest_in_pool_ms = self.pool.iter().map(|node| self.timeouts.instant_wait_ms(*node)).fold(0.0, f64::max);
     }
 
     /// Candidates vote for themselves, a bloc for its best-ranked candidate, and the rest at random.

@@ -38,7 +38,7 @@ pub fn compare(runs: &[&Results], comparison: &Comparison) -> Result<Table, Inva
         "give a run, and the keys to compare, such as --by distribution"
     );
     let view = View::filtered(distinct_rows(runs), runs[0].study.confidence, &comparison.filters)?;
-    let keys = comparison.by.iter().map(|key| Key::named(key)).collect::<Result<Vec<_>, _>>();
+    let keys = comparison.by.iter().map(|key| Key::named_among(key, &view.all_keys())).collect::<Result<Vec<_>, _>>();
     let keys = keys.map_err(|error| error.at("--by"))?;
     let (names, groups): (Vec<_>, Vec<_>) = levels(&view, &keys).into_iter().unzip();
     let by = comparison.by.join(", ");

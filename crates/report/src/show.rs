@@ -150,7 +150,7 @@ fn long(results: &Results, view: &View, metrics: &[Metric]) -> Table {
         Column::Names(_) => false,
         _ => true,
     };
-    let columns: Vec<_> = Column::all().into_iter().filter(is_shown).collect();
+    let columns: Vec<_> = Column::all(&view.all_keys()).into_iter().filter(is_shown).collect();
     let mut table = Table::new("", columns.iter().map(|column| column.name()));
     for row in &view.rows {
         for &metric in metrics.iter().filter(|metric| metric.is_measured_in(&row.scenario)) {

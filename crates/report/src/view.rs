@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hustings_model::Metric;
 use hustings_store::{Results, ScenarioRow};
-use hustings_study::axes_of;
-use hustings_study::{Key, Kind, Topic, Value};
+use hustings_study::{Key, Kind, Topic, Value, axes_of, keys_of};
 use hustings_text::spelling::fold;
 use hustings_text::{Invalid, invalid, require};
 
@@ -76,6 +75,11 @@ impl<'a> View<'a> {
 
     pub fn keys(&self) -> Vec<Key> {
         self.axes.iter().map(|axis| axis.key).collect()
+    }
+
+    /// Every key of a scenario, with the parameters of these.
+    pub fn all_keys(&self) -> Vec<Key> {
+        keys_of(self.rows.iter().map(|row| &row.scenario))
     }
 
     /// The rows by their levels of these keys, without those to which none of the keys applies.

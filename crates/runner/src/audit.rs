@@ -136,14 +136,12 @@ fn simulate(plan: &Plan, network: &Network, trials: u64, options: &Options) -> R
         let first = index * TRIALS_PER_JOB;
         let job = plan.job(0, network, first..(first + TRIALS_PER_JOB).min(trials));
         let mut results = TrialResults::new(plan.scenario(0), network, true);
-        match engines::simulate(&job, plan.engines[0], options, &mut results, &mut ()) {
-            Ok(()) => results,
-            // Only a watcher can stop a job, and there is none.
-            Err(_) => TrialResults::default(),
-        }
+        // With no watcher, only a fault can stop a job.
+        let _ = engines::simulate(&job, plan.engines[0], options, &mut results, &mut ());
+        results.fault.take().map_or(Ok(results), |fault| Err(fault.into()))
     };
     let run_all = || (0..trials.div_ceil(TRIALS_PER_JOB)).into_par_iter().map(run_job).collect();
-    threads::with_pool(options.threads, |pool| Ok(pool.install(run_all)))
+    threads::with_pool(options.threads, |pool| pool.install(run_all))
 }
 
 /// Tests the log's counts against those of the trials in which any round had a leader.

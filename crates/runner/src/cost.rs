@@ -33,7 +33,7 @@ impl Workload {
         // A field that is dropped here makes little difference to the cost.
         let Scenario { validators, rounds: _, election, timeouts, memory, faults, consensus: _ } = scenario;
         let Validators { count: nodes, names: _, stakes: _, priorities: _ } = *validators;
-        let Election { rule, pool, quorum: _, max_ballots, retry: _ } = *election;
+        let Election { rule, pool, quorum: _, max_ballots, retry: _, ref score } = *election;
         let Memory { correlation: _, smoothing: _, cooldown } = *memory;
         let Faults { crashed: _, byzantine: _, attack: _, placement: _, outage } = *faults;
 
@@ -55,6 +55,7 @@ impl Workload {
             chance_to_elect: odds.elect,
             presence_varies: outage.is_some() || cooldown > 0,
             draw_cost: match timeouts {
+                _ if score.is_some() => 1.0 + 0.3 * pool as f64,
                 _ if memory.keeps_timeouts() => 0.25,
                 Some(timeouts) if ranks_timeouts => draw_cost(timeouts, nodes),
                 _ => 0.0,

@@ -68,7 +68,7 @@ pub fn forecast(study: Study, options: &Options, observer: &mut dyn Observer) ->
         None => plan.study.cases.iter().map(|case| case.trials).collect(),
     };
     Ok(Forecast {
-        seconds_per_trial: seconds_per_trial(&plan, &costs, options),
+        seconds_per_trial: seconds_per_trial(&plan, &costs, options)?,
         table_seconds: if options.shard.is_some() { 0.0 } else { table_seconds(&plan) },
         disk_bytes: disk_bytes(&plan, &trials),
         memory_bytes: memory_bytes(&plan),
@@ -78,7 +78,7 @@ pub fn forecast(study: Study, options: &Options, observer: &mut dyn Observer) ->
 }
 
 /// Times every scenario of a small study. Of a large one it times the dearest of each kind, and scales the rest alike.
-fn seconds_per_trial(plan: &Plan, costs: &[f64], options: &Options) -> Vec<f64> {
+fn seconds_per_trial(plan: &Plan, costs: &[f64], options: &Options) -> Result<Vec<f64>, Error> {
     let weight = |case: usize| costs[case] * plan.study.cases[case].trials as f64;
     let kind =
         |case: usize| if plan.cases().len() <= TRIAL_PROBES { case.to_string() } else { kind_of(plan.scenario(case)) };
@@ -90,14 +90,14 @@ fn seconds_per_trial(plan: &Plan, costs: &[f64], options: &Options) -> Vec<f64> 
     for case in dearest_first {
         let kind = kind(case);
         if corrections.len() < TRIAL_PROBES && !corrections.contains_key(&kind) {
-            let correction = correction(plan, case, costs[case], options);
+            let correction = correction(plan, case, costs[case], options)?;
             sum_of_corrections += correction;
             corrections.insert(kind.clone(), correction);
         }
         let usual = sum_of_corrections / corrections.len() as f64;
         seconds[case] = 1e-9 * costs[case] * corrections.get(&kind).unwrap_or(&usual);
     }
-    seconds
+    Ok(seconds)
 }
 
 /// Scenarios of a kind have the same names, the same keys at zero, and nodes within a factor of two.
@@ -125,7 +125,7 @@ impl Watcher for Probe {
 }
 
 /// The time that the case really takes, over what the model says.
-fn correction(plan: &Plan, case: usize, cost: f64, options: &Options) -> f64 {
+fn correction(plan: &Plan, case: usize, cost: f64, options: &Options) -> Result<f64, Error> {
     let scenario = plan.scenario(case);
     let engine = plan.engines[case];
     let network = Network::of(scenario);
@@ -140,7 +140,10 @@ fn correction(plan: &Plan, case: usize, cost: f64, options: &Options) -> f64 {
         Err(Stopped) => probe.rounds.max(1) as f64 / f64::from(scenario.rounds),
     };
     let measured = probe.started.elapsed().as_nanos() as f64 / (done * cost);
-    if probe.rounds == 0 && results.trials() == 0 { measured.max(1.0) } else { measured }
+    if let Some(fault) = results.fault {
+        return Err(fault.into());
+    }
+    Ok(if probe.rounds == 0 && results.trials() == 0 { measured.max(1.0) } else { measured })
 }
 
 /// The time that one thread takes to build the tables, from some scenarios spread over the study.

@@ -109,6 +109,9 @@ pub fn trace_with(
     let options = Options { registry: registry.clone(), ..Options::default() };
     let job = plan.job(case, &network, trial..trial + 1);
     let replayed = engines::simulate(&job, plan.engines[case], &options, &mut results, &mut recorder);
+    if let Some(fault) = results.fault {
+        return Err(fault.into());
+    }
     require!(
         replayed.is_ok() && !recorder.is_full(),
         "the trace is too long to print; choose some rounds, as with --rounds 0..9"

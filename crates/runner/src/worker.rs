@@ -72,6 +72,9 @@ impl<'a> Worker<'a> {
         self.results.reset(scenario, network, plan.keep == Keep::Counts);
         let job = plan.job(task.case, network, task.trials.clone());
         let outcome = engines::simulate(&job, plan.engines[task.case], self.options, &mut self.results, &mut meter);
+        if let Some(fault) = self.results.fault.take() {
+            return Some(Err(fault.into()));
+        }
         task.trials.end = task.trials.start + self.results.trials() as u64;
         if outcome == Err(Stopped) && task.trials.is_empty() {
             return None;

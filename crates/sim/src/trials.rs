@@ -42,6 +42,7 @@ pub fn run<R: Replica>(trials: Trials) -> Result<(), Stopped> {
         simulator.node.world.start_trial(trial);
         simulator.run_trial()?;
         let world = &mut simulator.node.world;
+        results.stop_at(world.leaders.elections.fault())?;
         world.flush_trace(f64::INFINITY);
         world.monitor.finish(results, world.reporter.watcher);
     }

@@ -158,7 +158,11 @@ fn has_fixed_leaders(scenario: &Scenario, network: &Network) -> bool {
 /// Whether the node with the lowest timeout always leads.
 fn lowest_always_wins(scenario: &Scenario) -> bool {
     let is_by_messages = Metric::SplitRate.is_measured_in(scenario);
-    Vote::of(scenario.election.rule) == Some(Vote::Unopposed) && !varies_its_faults(scenario) && !is_by_messages
+    let ranks_timeouts = scenario.election.score.is_none();
+    Vote::of(scenario.election.rule) == Some(Vote::Unopposed)
+        && ranks_timeouts
+        && !varies_its_faults(scenario)
+        && !is_by_messages
 }
 
 fn rusher_always_wins(scenario: &Scenario) -> bool {

@@ -57,11 +57,11 @@ pub enum Datum<'a> {
 }
 
 impl Column {
-    /// In order.
-    pub fn all() -> Vec<Self> {
+    /// In order, for scenarios that have these keys.
+    pub fn all(keys: &[Key]) -> Vec<Self> {
         let mut columns = vec![Self::ScenarioId];
         columns.extend([Key::Name, Key::Seed, Key::Confidence, Key::Precision, Key::PrecisionOf].map(Self::Setting));
-        for key in Key::of_scenarios() {
+        for &key in keys {
             columns.push(Self::Key(key));
             if matches!(key.kind(), Kind::Members) {
                 columns.push(Self::Names(key));

@@ -149,7 +149,7 @@ fn summary(study: &Study, analyses: &[Analysis]) -> RecordBatch {
         }
         (column.name(), of_data(&data))
     };
-    batch(Column::all().into_iter().map(column).collect())
+    batch(Column::all(&study.keys()).into_iter().map(column).collect())
 }
 
 fn nodes(analyses: &[Analysis]) -> RecordBatch {

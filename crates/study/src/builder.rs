@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hustings_formula::Formula;
 use hustings_inputs::{Genesis, Input, Roster};
 use hustings_model::{
     Attack, Basis, Consensus, Costs, Distribution, LinkMeans, Links, Members, PerNode, ProtocolInfo, Role, Samples,
@@ -11,7 +12,7 @@ use hustings_text::number::grouped;
 use hustings_text::{Invalid, require, spelling};
 
 use crate::value::Value;
-use crate::{checks, claim_wait, regions, schedule};
+use crate::{checks, claim_wait, regions, schedule, score};
 
 /// The values of `attack`.
 pub const ATTACKS: &[&str] = &[
@@ -46,7 +47,13 @@ pub struct Builder {
     pub byzantine: Value,
     pub outage: f64,
     pub elects_by_messages: bool,
+    /// A score can use them without a protocol.
+    pub links: Links,
     pub matrices: Vec<MatrixFile>,
+    pub formula: Option<Arc<Formula>>,
+    /// The parameters that it uses, and the names of all that were given.
+    pub parameters: Vec<(&'static str, f64)>,
+    pub parameter_names: Vec<&'static str>,
     schedule: Option<Arc<Input>>,
     genesis: Option<Arc<Input>>,
     roster: Option<Arc<Input>>,
@@ -114,7 +121,16 @@ impl Builder {
     }
 
     pub fn link_distribution(&self) -> Option<Distribution> {
-        Some(self.scenario.consensus.as_ref()?.links.distribution)
+        self.protocol().map(|_| self.links.distribution)
+    }
+
+    pub fn score_uses(&self, name: &str) -> bool {
+        self.formula.as_ref().is_some_and(|formula| formula.uses(name))
+    }
+
+    /// Whether the mean delays between nodes matter.
+    pub fn has_links(&self) -> bool {
+        self.protocol().is_some() || self.score_uses("quorum_ms")
     }
 
     pub fn has_faults_to_place(&self) -> bool {
@@ -143,12 +159,11 @@ impl Builder {
     /// Nothing if the links make no sense, which [`finish`](Self::finish) reports.
     pub fn usual_claim_wait(&self) -> Option<Value> {
         let consensus = self.scenario.consensus.as_ref()?;
-        let lacks_samples =
-            consensus.links.distribution == Distribution::Empirical && consensus.links.samples.is_none();
+        let lacks_samples = self.links.distribution == Distribution::Empirical && self.links.samples.is_none();
         if lacks_samples {
             return None;
         }
-        let mut links = consensus.links.clone();
+        let mut links = self.links.clone();
         links.means = self.means_from_matrix().ok()?.unwrap_or(links.means);
         Some(Value::Real(claim_wait::default_ms(&self.scenario, consensus, &links)))
     }
@@ -167,10 +182,6 @@ impl Builder {
 impl Builder {
     pub fn consensus(&mut self) -> &mut Consensus {
         self.scenario.consensus.get_or_insert_default()
-    }
-
-    pub fn links(&mut self) -> &mut Links {
-        &mut self.consensus().links
     }
 
     pub fn costs(&mut self) -> &mut Costs {
@@ -251,6 +262,12 @@ impl Builder {
         }
     }
 
+    pub fn set_score(&mut self, value: &Value) {
+        if let Value::Formula(formula) = value {
+            self.formula = Some(formula.clone());
+        }
+    }
+
     pub fn set_quorum(&mut self, value: &Value) {
         if let Value::Ratio(share) = value {
             self.scenario.election.quorum = Some(*share);
@@ -288,9 +305,15 @@ impl Builder {
             self.members(&self.crashed, Role::Crashed).map_err(|error| error.at("crashed"))?;
         self.scenario.faults.byzantine =
             self.members(&self.byzantine, Role::Byzantine).map_err(|error| error.at("byzantine"))?;
-        checks::check(&self.scenario)?;
         if let Some(means) = self.means_from_matrix()? {
-            self.links().means = means;
+            self.links.means = means;
+        }
+        if let Some(consensus) = &mut self.scenario.consensus {
+            consensus.links = self.links.clone();
+        }
+        checks::check(&self.scenario)?;
+        if let Some(formula) = &self.formula {
+            self.scenario.election.score = Some(score::bind(formula, &self).map_err(|error| error.at("score"))?);
         }
         if let Some(input) = self.schedule.take() {
             self.consensus().disruptions.schedule = schedule::faults_of(&input, &self)?;

@@ -7,13 +7,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use hustings_inputs::{Context, FileCache};
 use hustings_model::ScenarioId;
-use hustings_text::Invalid;
+use hustings_text::{Invalid, require};
 
 use crate::builder::Builder;
 use crate::catalog::Catalog;
-use crate::keyed::{KeyedScenario, Setting};
+use crate::keyed::{KeyedScenario, Setting, Settings};
 use crate::keys::Key;
 use crate::kind::{Kind, NONE};
+use crate::parameter::MOST_PARAMETERS;
 use crate::source::{Layer, check_size};
 use crate::value::Value;
 
@@ -52,8 +53,8 @@ pub struct Grid<'a> {
 /// One sweep that is being walked.
 struct Walk<'a> {
     sweep: &'a Layer,
-    /// By key: its setting on the present branch.
-    settings: Vec<Setting>,
+    /// Those of the present branch.
+    settings: Settings,
     uses: Uses,
 }
 
@@ -74,11 +75,18 @@ impl<'a> Grid<'a> {
 
     /// Adds the scenarios of each sweep, and says what became of its keys.
     pub fn add(&mut self, sweeps: &[Layer]) -> Result<Vec<Uses>, Invalid> {
-        let keys: Vec<_> = Key::of_scenarios().collect();
         let mut uses = Vec::new();
         for sweep in sweeps {
-            let mut walk = Walk { sweep, settings: vec![Setting::default(); Key::ALL.len()], uses: Uses::new() };
-            self.branch(&keys, Builder::default(), &mut walk)?;
+            let parameters: Vec<_> = sweep.keys().copied().filter(|key| matches!(key, Key::Parameter(_))).collect();
+            require!(
+                parameters.len() <= MOST_PARAMETERS,
+                "the study is past the limit of {MOST_PARAMETERS} parameters; write some into the score as numbers"
+            );
+            let mut builder = Builder::default();
+            builder.parameter_names = parameters.iter().map(|key| key.name()).collect();
+            let keys: Vec<_> = Key::of_scenarios().chain(parameters).collect();
+            let mut walk = Walk { sweep, settings: Settings::new(), uses: Uses::new() };
+            self.branch(&keys, builder, &mut walk)?;
             uses.push(walk.uses);
         }
         Ok(uses)
@@ -103,7 +111,7 @@ impl<'a> Grid<'a> {
     /// The values that the key takes on this branch. None if it does not apply.
     fn settings_of(&mut self, key: Key, so_far: &Builder, walk: &mut Walk) -> Result<Vec<Setting>, Invalid> {
         let declaration = key.declaration();
-        if !(declaration.applies)(so_far) {
+        if !key.applies(so_far) {
             return Ok(Vec::new());
         }
         let used = walk.uses.entry(key).or_default();
@@ -172,9 +180,9 @@ impl<'a> Grid<'a> {
 
 fn settle(key: Key, setting: Setting, builder: &mut Builder, walk: &mut Walk) {
     if !setting.value.is_null() && setting.value != NONE {
-        (key.declaration().store)(builder, &key.kind().meaning(&setting.value, builder.nodes()));
+        key.store(builder, &key.kind().meaning(&setting.value, builder.nodes()));
     }
-    walk.settings[key as usize] = setting;
+    walk.settings.set(key, setting);
 }
 
 /// What the user's files call for, or else the protocol, or else the key's own default.

@@ -14,6 +14,7 @@ use crate::builder::{ATTACKS, Builder};
 use crate::declaration::Topic::{Consensus, Costs, Election, Faults, Links, Memory, Size, Timeouts};
 use crate::declaration::{Declaration, Topic, key, setting};
 use crate::kind::Kind;
+use crate::parameter;
 use crate::value::Value;
 
 const fn real(hold: fn(f64) -> bool, words: &'static str) -> Kind {
@@ -43,6 +44,7 @@ const CLIENTS: &[&str] = &["besu", "goquorum"];
 
 const NEEDS_A_MEAN: &str = "it needs timeouts to be drawn, and no mean_ms column in the roster";
 const NEEDS_A_COST: &str = "it needs a protocol other than raft, and a column of that name in the roster replaces it";
+const NEEDS_LINKS: &str = "it needs a protocol, or a score with quorum_ms in it";
 const ROSTER_HAS_ROLES: &str = "the roster's role column stands in for it";
 
 /// Makes the enum and its table of declarations from one list. A key's comment is its help.
@@ -50,11 +52,26 @@ macro_rules! keys {
     ($($(#[doc = $help:literal])+ $key:ident: $declaration:expr;)*) => {
         /// A study key. Whether one applies depends only on those before it.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum Key { $($(#[doc = $help])+ $key),* }
+        pub enum Key {
+            $($(#[doc = $help])+ $key,)*
+            /// A parameter of a score, from [`Key::parameter`].
+            Parameter(&'static str),
+        }
+
+        /// Numbers the declared keys.
+        enum Place { $($key),* }
 
         impl Key {
-            /// In the order of columns.
+            /// All but the parameters, in the order of columns.
             pub const ALL: &[Self] = &[$(Self::$key),*];
+
+            /// Its place among those. A parameter has none.
+            pub(crate) fn place(self) -> Option<usize> {
+                match self {
+                    $(Self::$key => Some(Place::$key as usize),)*
+                    Self::Parameter(_) => None,
+                }
+            }
         }
 
         static DECLARATIONS: &[Declaration] = &[$($declaration),*];
@@ -172,6 +189,10 @@ keys! {
         })
         .default("redraw")
         .only_if(|so_far| so_far.rule_uses("retry"), "it needs selection quorum");
+    /// A formula on which nodes are ranked in place of their timeouts, such as "timeout * (1 + w * wins)"
+    Score: key("score", Election, Kind::Formula, Builder::set_score)
+        .default("none")
+        .only_if(|so_far| so_far.basis() == Basis::Timeouts, "it needs a selection that ranks timeouts: min, quorum, plurality or runoff");
 
     /// Law of the timeouts
     Distribution: key("distribution", Timeouts, DISTRIBUTION, |to, value| to.draw_timeouts(Distribution::ALL[value.place()]))
@@ -215,7 +236,10 @@ keys! {
     /// Weight of the past in the score on which nodes are ranked
     Smoothing: key("smoothing", Memory, BELOW_ONE, |to, value| to.scenario.memory.smoothing = value.real())
         .default("0")
-        .only_if(|so_far| so_far.rule_uses("smoothing"), "it needs a selection that ranks timeouts: min, quorum, plurality or runoff");
+        .only_if(
+            |so_far| so_far.rule_uses("smoothing") && so_far.formula.is_none(),
+            "it needs selection min, quorum, plurality or runoff, and no score; a score can smooth itself with `previous`",
+        );
     /// Leaders of this many past rounds vote but do not stand
     Cooldown: key("cooldown", Memory, Kind::Count(0, limits::ROUNDS), |to, value| to.scenario.memory.cooldown = value.count() as u32)
         .default("0")
@@ -265,34 +289,34 @@ keys! {
 
     /// Round-trip times between regions, in ms; halved
     RttMatrix: key("rtt_matrix", Links, Kind::File(FileKind::Matrix), |to, value| to.take_matrix(value, 0.5))
-        .only_under_a_protocol();
+        .only_if(Builder::has_links, NEEDS_LINKS);
     /// One-way delays between regions, in ms
     DelayMatrix: key("delay_matrix", Links, Kind::File(FileKind::Matrix), |to, value| to.take_matrix(value, 1.0))
-        .only_under_a_protocol();
+        .only_if(Builder::has_links, NEEDS_LINKS);
     /// Law of a message's delay
-    LinkDistribution: key("link_distribution", Links, DISTRIBUTION, |to, value| to.links().distribution = Distribution::ALL[value.place()])
+    LinkDistribution: key("link_distribution", Links, DISTRIBUTION, |to, value| to.links.distribution = Distribution::ALL[value.place()])
         .default("lognormal")
         .only_under_a_protocol();
     /// Measured delays: a column of ms, or the output of ping
-    LinkSamples: key("link_samples", Links, Kind::File(FileKind::Samples), |to, value| to.links().samples = Builder::samples(value))
+    LinkSamples: key("link_samples", Links, Kind::File(FileKind::Samples), |to, value| to.links.samples = Builder::samples(value))
         .only_if(
             |so_far| so_far.link_distribution() == Some(Distribution::Empirical),
             "it needs a protocol and link_distribution empirical",
         );
     /// Mean one-way delay, in ms
-    LinkMeanMs: key("link_mean_ms", Links, POSITIVE_MS, |to, value| to.links().means = LinkMeans::Common(value.real()))
+    LinkMeanMs: key("link_mean_ms", Links, POSITIVE_MS, |to, value| to.links.means = LinkMeans::Common(value.real()))
         .default("50")
-        .default_from(|so_far| Some(Value::Real(so_far.scenario.consensus.as_ref()?.links.samples.as_ref()?.mean)))
-        .only_if(|so_far| so_far.protocol().is_some() && so_far.matrices.is_empty(), "it needs a protocol and no matrix");
+        .default_from(|so_far| Some(Value::Real(so_far.links.samples.as_ref()?.mean)))
+        .only_if(|so_far| so_far.has_links() && so_far.matrices.is_empty(), "it needs a protocol or a score with quorum_ms, and no matrix");
     /// Sigma of a delay over its mean
-    LinkSigmaRatio: key("link_sigma_ratio", Links, SIGMA_RATIO, |to, value| to.links().sigma_ratio = value.real())
+    LinkSigmaRatio: key("link_sigma_ratio", Links, SIGMA_RATIO, |to, value| to.links.sigma_ratio = value.real())
         .default("0.25")
         .only_if(
             |so_far| so_far.link_distribution().is_some_and(Distribution::has_sigma),
             "it needs a protocol and a uniform, normal or lognormal link_distribution",
         );
     /// Weibull shape of a delay
-    LinkShape: key("link_shape", Links, SHAPE, |to, value| to.links().shape = value.real())
+    LinkShape: key("link_shape", Links, SHAPE, |to, value| to.links.shape = value.real())
         .default("0.5")
         .only_if(
             |so_far| so_far.link_distribution() == Some(Distribution::Weibull),
@@ -365,22 +389,44 @@ keys! {
 
 impl Key {
     pub(crate) fn declaration(self) -> &'static Declaration {
-        &DECLARATIONS[self as usize]
+        self.place().map_or(&parameter::DECLARATION, |place| &DECLARATIONS[place])
+    }
+
+    /// Whether it has a use, given the keys before it.
+    pub(crate) fn applies(self, so_far: &Builder) -> bool {
+        match self {
+            Self::Parameter(name) => so_far.score_uses(name),
+            _ => (self.declaration().applies)(so_far),
+        }
+    }
+
+    /// Puts a value in its place in the scenario.
+    pub(crate) fn store(self, builder: &mut Builder, value: &Value) {
+        match self {
+            Self::Parameter(name) => builder.parameters.push((name, value.real())),
+            _ => (self.declaration().store)(builder, value),
+        }
     }
 
     /// The key of this name, in any letter case and with `-` or `_`.
     pub fn named(name: &str) -> Result<Self, Invalid> {
-        spelling::choose("key", name, Self::ALL.iter().map(|key| (key.name(), *key)))
+        Self::named_among(name, &[])
     }
 
-    /// The keys that make up a scenario, in the order of columns.
+    /// The same, where these keys exist too. They may be parameters.
+    pub fn named_among(name: &str, others: &[Self]) -> Result<Self, Invalid> {
+        let parameters = others.iter().filter(|key| key.place().is_none());
+        spelling::choose("key", name, Self::ALL.iter().chain(parameters).map(|key| (key.name(), *key)))
+    }
+
+    /// The keys that make up a scenario, apart from parameters, in the order of columns.
     pub fn of_scenarios() -> impl Iterator<Item = Self> + Clone {
         Self::ALL.iter().copied().filter(|key| key.topic() != Topic::Study)
     }
 
     /// As in study files and tables. A flag has `-` for `_`.
     pub fn name(self) -> &'static str {
-        self.declaration().name
+        if let Self::Parameter(name) = self { name } else { self.declaration().name }
     }
 
     /// The heading under which it is listed.
@@ -395,7 +441,7 @@ impl Key {
 
     /// What it means, in a line.
     pub fn help(self) -> &'static str {
-        HELP[self as usize].trim_start()
+        self.place().map_or("A parameter of the score", |place| HELP[place].trim_start())
     }
 
     /// Its default as a flag would give it, unless a file or a protocol calls for another. Empty if it has none.
@@ -406,13 +452,13 @@ impl Key {
     /// The same as a value.
     pub fn default_value(self) -> &'static Value {
         static DEFAULTS: LazyLock<Vec<Value>> = LazyLock::new(|| read_each(|declaration| declaration.default));
-        &DEFAULTS[self as usize]
+        self.place().map_or(&Value::Null, |place| &DEFAULTS[place])
     }
 
     /// The default that it was released with.
     pub(crate) fn first_default(self) -> &'static Value {
         static DEFAULTS: LazyLock<Vec<Value>> = LazyLock::new(|| read_each(|declaration| declaration.first_default));
-        &DEFAULTS[self as usize]
+        self.place().map_or(&Value::Null, |place| &DEFAULTS[place])
     }
 }
 

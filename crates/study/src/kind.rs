@@ -1,5 +1,6 @@
 //! The kinds of value that keys take, and how each is read from text.
 
+use hustings_formula::Formula;
 use hustings_inputs::FileKind;
 use hustings_model::Fraction;
 use hustings_model::limits::{self, Bounds};
@@ -37,6 +38,8 @@ pub enum Kind {
     Protocol,
     /// The path of a file.
     File(FileKind),
+    /// A formula, or `none`.
+    Formula,
 }
 
 /// The value of a key that is switched off. Unlike null, it is a level of its own.
@@ -45,7 +48,7 @@ pub const NONE: Value = Value::Choice(0, "none");
 impl Kind {
     /// Whether the text switches the key off.
     pub(crate) fn is_none(self, text: &str) -> bool {
-        matches!(self, Self::CountOrNone(..) | Self::RealOrNone(_) | Self::File(FileKind::Schedule))
+        matches!(self, Self::CountOrNone(..) | Self::RealOrNone(_) | Self::File(FileKind::Schedule) | Self::Formula)
             && text.trim().eq_ignore_ascii_case("none")
     }
 
@@ -58,6 +61,7 @@ impl Kind {
         match self {
             _ if self.is_none(text) => Ok(vec![NONE]),
             Self::Text | Self::File(_) | Self::Rule | Self::Protocol => Ok(vec![Value::Text(text.into())]),
+            Self::Formula => Ok(vec![Value::Formula(Formula::parse(text)?.into())]),
             Self::Choice(names) => Ok(vec![choice(names, text)?]),
             Self::Count(least, most) | Self::CountOrNone(least, most) => {
                 each_number(&|number| count(number, least, most, trimmed))

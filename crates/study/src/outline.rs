@@ -72,6 +72,7 @@ impl Outline {
         for (name, value) in table.get_ref() {
             match spelling::fold(name.get_ref()).as_str() {
                 "sweep" => outline.sweeps.extend(file.sweeps(name, value)?),
+                "params" => file.add_parameters(&mut outline.top, value)?,
                 "files" => outline.files = file.files(value)?,
                 "scenarios" => outline.records = file.records(value)?,
                 table if Additions::TABLES.contains(&table) => {
@@ -93,7 +94,7 @@ impl Outline {
     /// Sets a key as a flag does, from text such as `4,7,10`, in place of the file's value.
     pub fn set(&mut self, key: Key, text: &str) -> Result<(), Invalid> {
         let is_one_value = match key.kind() {
-            Kind::Text => true,
+            Kind::Text | Kind::Formula => true,
             Kind::File(_) => Path::new(text).exists(),
             _ => false,
         };
@@ -105,6 +106,11 @@ impl Outline {
     pub fn set_each(&mut self, key: Key, texts: &[&str]) -> Result<(), Invalid> {
         self.flags.insert(key, Given::read(key, texts, Path::new(""), Source::Flag(key))?);
         Ok(())
+    }
+
+    /// Gives the text of a file, so that a key can name it though it is not on disk.
+    pub fn hold_file(&mut self, name: &str, text: &str) {
+        self.files.insert(name.to_owned(), text.to_owned());
     }
 
     /// Whether the file or a flag gives the key.
@@ -137,6 +143,32 @@ impl File<'_> {
     fn add(&self, layer: &mut Layer, name: &Name, value: &Spanned<DeValue>) -> Result<Key, Invalid> {
         let source = self.source(name.span().start);
         let key = Key::named(name.get_ref()).map_err(|error| error.at(&source))?;
+        self.add_values(layer, key, value, source)?;
+        Ok(key)
+    }
+
+    /// Reads a `[params]` table into the layer.
+    fn add_parameters(&self, layer: &mut Layer, table: &Spanned<DeValue>) -> Result<(), Invalid> {
+        let Some(lines) = table.get_ref().as_table() else {
+            let source = self.source(table.span().start);
+            return Err(invalid!(
+                "{source}: write [params] on a line of its own, and below it lines such as w = [0, 0.1]"
+            ));
+        };
+        for (name, value) in lines {
+            let source = self.source(name.span().start);
+            require!(
+                Key::named(name.get_ref()).is_err(),
+                "{source}: {} is a key, so it cannot be a parameter; move it above [params], or rename it",
+                name.get_ref()
+            );
+            let key = Key::parameter(name.get_ref()).map_err(|error| error.at(&source))?;
+            self.add_values(layer, key, value, source)?;
+        }
+        Ok(())
+    }
+
+    fn add_values(&self, layer: &mut Layer, key: Key, value: &Spanned<DeValue>, source: Source) -> Result<(), Invalid> {
         require!(!layer.contains_key(&key), "{source}: {key} is given twice; keep one");
         let mut texts = Vec::new();
         for entry in value.get_ref().as_array().map_or(std::slice::from_ref(value), |array| array) {
@@ -147,7 +179,7 @@ impl File<'_> {
             });
         }
         layer.insert(key, Given::read(key, &texts, self.folder, source)?);
-        Ok(key)
+        Ok(())
     }
 
     fn sweeps(&self, name: &Name, value: &Spanned<DeValue>) -> Result<Vec<Layer>, Invalid> {
@@ -157,6 +189,10 @@ impl File<'_> {
         for table in value.get_ref().as_array().ok_or_else(misshapen)? {
             let mut sweep = Layer::new();
             for (name, value) in table.get_ref().as_table().ok_or_else(misshapen)? {
+                if spelling::fold(name.get_ref()) == "params" {
+                    self.add_parameters(&mut sweep, value)?;
+                    continue;
+                }
                 let key = self.add(&mut sweep, name, value)?;
                 require!(
                     key.topic() != Topic::Study || key == Key::Trials,

@@ -23,6 +23,7 @@ pub enum Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Flag(Key::Parameter(name)) => write!(f, "--param {name}"),
             Self::Flag(key) => write!(f, "--{}", key.name().replace('_', "-")),
             Self::File { name, line } => write!(f, "{name}, line {line}"),
         }

@@ -7,7 +7,7 @@ use hustings_inputs::Input;
 use hustings_model::Metric;
 use hustings_model::engine::Engine;
 
-use crate::keyed::{KeyedScenario, axes_of};
+use crate::keyed::{KeyedScenario, axes_of, keys_of};
 use crate::keys::Key;
 use crate::study_file::Spelling;
 use crate::value::Value;
@@ -56,6 +56,11 @@ impl Study {
     /// The keys on which scenarios differ, without those that only follow from others.
     pub fn axes(&self) -> Vec<Key> {
         axes_of(self.cases.iter().map(|case| &case.scenario))
+    }
+
+    /// The keys that make up its scenarios, with their parameters last.
+    pub fn keys(&self) -> Vec<Key> {
+        keys_of(self.cases.iter().map(|case| &case.scenario))
     }
 
     /// Whether another study of the same scenarios asks for trials in the same way.

@@ -8,6 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::catalog::Additions;
 use crate::grid::Uses;
+use crate::keys::Key;
 use crate::value::Value;
 
 /// One sweep of a resolved study.
@@ -41,10 +42,15 @@ impl Spelling {
                 // A default that differs from scenario to scenario cannot be written as one value.
                 let values = if used.defaults.len() == 1 { &used.defaults } else { &used.given };
                 let literals: Vec<_> = values.iter().filter_map(|value| spelling.literal(value)).collect();
+                let name = match key {
+                    Key::Parameter(name) if name.is_ascii() => format!("params.{name}"),
+                    Key::Parameter(name) => format!("params.\"{name}\""),
+                    _ => key.to_string(),
+                };
                 let _ = match &literals[..] {
                     [] => Ok(()),
-                    [literal] => writeln!(keys, "{key} = {literal}"),
-                    _ => writeln!(keys, "{key} = [{}]", literals.join(", ")),
+                    [literal] => writeln!(keys, "{name} = {literal}"),
+                    _ => writeln!(keys, "{name} = [{}]", literals.join(", ")),
                 };
             }
             spelling.sweeps.push(Sweep { trials, keys });

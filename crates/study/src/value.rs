@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
+use hustings_formula::Formula;
 use hustings_inputs::Input;
 use hustings_model::{Fraction, ProtocolInfo, RuleInfo};
 use num_rational::Ratio;
@@ -35,6 +36,8 @@ pub enum Value {
     Text(Arc<str>),
     /// A file, once read.
     File(Arc<Input>),
+    /// A formula.
+    Formula(Arc<Formula>),
 }
 
 impl Value {
@@ -96,6 +99,7 @@ impl Value {
             Self::Choice(..) | Self::Rule(..) | Self::Protocol(..) => 5,
             Self::Text(_) => 6,
             Self::File(_) => 7,
+            Self::Formula(_) => 8,
         }
     }
 }
@@ -120,6 +124,7 @@ impl fmt::Display for Value {
             Self::Choice(..) | Self::Rule(..) | Self::Protocol(..) => f.write_str(self.as_name().unwrap_or_default()),
             Self::Text(text) => f.write_str(text),
             Self::File(input) => f.write_str(&input.file_name),
+            Self::Formula(formula) => f.write_str(&formula.text),
         }
     }
 }
@@ -144,7 +149,10 @@ impl Ord for Value {
             (Self::Real(a), Self::Real(b)) => a.total_cmp(b),
             (Self::Ratio(a), Self::Ratio(b)) | (Self::Share(a), Self::Share(b)) => a.cmp(b),
             (Self::Text(a), Self::Text(b)) => a.cmp(b),
-            (Self::File(a), Self::File(b)) => (&a.file_name, a.digest).cmp(&(&b.file_name, b.digest)),
+            (Self::File(a), Self::File(b)) => {
+                (&a.file_name, a.digest, a.spare_digest).cmp(&(&b.file_name, b.digest, b.spare_digest))
+            }
+            (Self::Formula(a), Self::Formula(b)) => a.text.cmp(&b.text),
             (a, b) => (a.variant(), a.place(), a.as_name()).cmp(&(b.variant(), b.place(), b.as_name())),
         }
     }

@@ -1,21 +1,43 @@
 //! A flag for every study key.
 
-use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use hustings_registry::{Draft, Registry};
-use hustings_study::{Key, Kind};
-use hustings_text::Invalid;
+use hustings_study::{Key, Kind, Topic};
+use hustings_text::{Invalid, invalid};
 
 /// A flag's help lists its choices if there are at most this many.
 const MOST_CHOICES: usize = 10;
 
-/// The keys that were given as flags, and their text.
-pub struct Keys(Vec<(Key, String)>);
+const PARAM: &str = "param";
+
+/// The keys that were given as flags.
+pub struct Keys {
+    /// Each with its text. Only a formula's flag may be repeated, and so have several.
+    texts: Vec<(Key, Vec<String>)>,
+    /// Each reads `name=values`.
+    parameters: Vec<String>,
+}
 
 impl Keys {
     /// The draft, with these in place of its own values.
     pub fn over(&self, mut draft: Draft) -> Result<Draft, Invalid> {
-        for (key, text) in &self.0 {
-            draft.set(*key, text)?;
+        for (key, texts) in &self.texts {
+            match &texts[..] {
+                [text] => draft.set(*key, text)?,
+                _ => draft.set_each(*key, &texts.iter().map(String::as_str).collect::<Vec<_>>())?,
+            }
+        }
+        let mut given = Vec::new();
+        for text in &self.parameters {
+            let (name, values) = text
+                .split_once('=')
+                .ok_or_else(|| invalid!("--param: write `{text}` as name=values, such as w=0,0.1"))?;
+            let key = Key::parameter(name).map_err(|error| error.at("--param"))?;
+            if given.contains(&key) {
+                return Err(invalid!("--param: {key} is given twice; list its values once, as in {key}=0,0.1"));
+            }
+            given.push(key);
+            draft.set(key, values)?;
         }
         Ok(draft)
     }
@@ -56,6 +78,7 @@ fn flag(key: Key) -> Arg {
         Kind::File(_) => flag.value_name("FILE"),
         Kind::Text => flag.value_name("TEXT"),
         Kind::Rule => flag.value_name("RULE"),
+        Kind::Formula => flag.value_name("FORMULA").action(ArgAction::Append).allow_hyphen_values(true),
         Kind::Choice(_) | Kind::Protocol => flag.value_name("NAME"),
         // A negative number or range must reach the key's own check.
         _ => flag.value_name("N").allow_hyphen_values(true),
@@ -64,7 +87,13 @@ fn flag(key: Key) -> Arg {
 
 impl Args for Keys {
     fn augment_args(command: Command) -> Command {
-        command.args(Key::ALL.iter().copied().map(flag))
+        let parameter = Arg::new(PARAM)
+            .long(PARAM)
+            .value_name("NAME=N")
+            .action(ArgAction::Append)
+            .help("The values of a parameter in a score, such as w=0,0.1,1. This flag and --score may be repeated")
+            .help_heading(Topic::Election.title());
+        command.args(Key::ALL.iter().copied().map(flag)).arg(parameter)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -74,8 +103,9 @@ impl Args for Keys {
 
 impl FromArgMatches for Keys {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = |key: &Key| Some((*key, matches.get_one::<String>(key.name())?.clone()));
-        Ok(Self(Key::ALL.iter().filter_map(given).collect()))
+        let texts_of = |flag: &str| Some(matches.get_many::<String>(flag)?.cloned().collect::<Vec<_>>());
+        let texts = Key::ALL.iter().filter_map(|key| Some((*key, texts_of(key.name())?))).collect();
+        Ok(Self { texts, parameters: texts_of(PARAM).unwrap_or_default() })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

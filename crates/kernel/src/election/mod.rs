@@ -11,7 +11,7 @@
 //! | otherwise, with uniform timeouts and nodes that all stand | [ranking] by [coarse] keys | 4 |
 //! | otherwise | [ranking] by whole keys | 4 |
 //!
-//! [`Electorate::new`] says when tables are narrower than that.
+//! [`Electorate::new`] says when tables are narrower than that. A user's formula ranks nodes through [scores].
 
 mod ballots;
 mod coarse;
@@ -20,8 +20,10 @@ mod halves;
 mod lottery;
 mod picking;
 mod presence;
+mod program;
 mod ranking;
 mod reputation;
+mod scores;
 mod timeouts;
 mod trace;
 mod voting;
@@ -52,7 +54,7 @@ enum Method<'a, S: Simd> {
 
 /// The elections of sixteen trials.
 pub struct Election<'a, S: Simd> {
-    electorate: Electorate<S>,
+    electorate: Electorate<'a, S>,
     method: Method<'a, S>,
     /// The candidates in a full pool.
     pool: usize,
@@ -82,6 +84,9 @@ impl<'a, S: Simd> Election<'a, S> {
     pub fn start(&mut self, simd: S, rng: &mut Rng<S>) {
         self.electorate.presence.start(simd, rng);
         self.electorate.timeouts.start(rng);
+        if let Some(scores) = &mut self.electorate.scores {
+            scores.start();
+        }
         match &mut self.method {
             Method::Ranking(ranking) => ranking.start(),
             Method::Voting(_) => {}
@@ -144,6 +149,7 @@ pub fn simulate<S: Simd>(
         for first_round in (0..rounds).step_by(BATCH) {
             batch.rounds = BATCH.min(rounds - first_round);
             election.hold(simd, &mut batch, &mut rng, reporter)?;
+            results.stop_at(election.electorate.scores.as_ref().and_then(|scores| scores.fault.as_ref()))?;
             counts.add(simd, &batch);
             reporter.add_work(0, (batch.rounds * group.wanted.len()) as u64)?;
         }

@@ -51,7 +51,7 @@ impl<'a, S: Simd> Ranking<'a, S> {
             ballots: BallotLaw::new(simd, scenario),
             pool,
             is_sure,
-            is_min_with_cooldown: is_sure && pool == 1 && presence.has_cooldown(),
+            is_min_with_cooldown: is_sure && pool == 1 && presence.has_cooldown() && electorate.scores.is_none(),
             halves: takes_halves.then(|| Halves::new(simd, rows, pool, *width)),
             coarse: uniform_scales.and_then(|scales| Coarse::new(simd, scales)),
         }
@@ -161,7 +161,7 @@ impl<'a, S: Simd> Ranking<'a, S> {
             if takes_one_pass && let Some(lowest) = presence.lowest_rested(&timeouts.keys) {
                 return Found { keys: [lowest.key; W], rows: [lowest.row; W] };
             }
-            presence.bar(&mut timeouts.keys);
+            electorate.finish_keys(Mask::splat(simd, true), rng);
         }
         let mut is_elected = [Mask::splat(simd, true); W];
         if !self.is_sure {
@@ -169,7 +169,7 @@ impl<'a, S: Simd> Ranking<'a, S> {
                 *is_elected = leader.simd_ge(0);
             }
         }
-        let table = timeouts.keys.as_chunks::<W>().0;
+        let table = electorate.timeouts.keys.as_chunks::<W>().0;
         let keys = nth_of_each(table, ranks, self.pool);
         Found { keys, rows: row_of_each(table, keys, is_elected, rng) }
     }

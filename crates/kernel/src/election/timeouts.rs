@@ -1,7 +1,7 @@
 //! Every node's timeout, as a whole number that ranks it: its *key*.
 //!
 //! Only as much of each timeout is worked out as the ranking needs. The rest is done for the leader alone, from its
-//! *draw*. That is its key, except under smoothing, where a key also holds the past.
+//! *draw*. That is its key, except under smoothing or a user's score, where the draws are set aside.
 //!
 //! `W` rounds in a row are drawn together, as the columns of a wide table.
 
@@ -84,9 +84,11 @@ pub struct Timeouts<S: Simd> {
     rushing: Vec<usize>,
     /// Under correlation: the standard normal draw that lies as far up its law as the timeout does.
     normals: Option<Carried<S>>,
-    /// Under smoothing: the scores, and the bits of the timeouts that went into them last.
+    /// Under smoothing: the scores.
     smoothed: Option<Carried<S>>,
-    unsmoothed: Vec<Ints<S>>,
+    is_scored: bool,
+    /// Under smoothing or a user's score: the bits of the latest timeouts.
+    set_aside: Vec<Ints<S>>,
     is_first_round: bool,
     /// Memory for the carried values of an earlier ballot.
     earlier: [Vec<Floats<S>>; 2],
@@ -107,9 +109,10 @@ impl<S: Simd> Timeouts<S> {
         let smoothing = scenario.memory.smoothing;
         let is_never_zero = laws[0].cdf(0.0) < NEVER_ZERO;
         let is_continuous = is_never_zero && laws[0].constant().is_none() && !matches!(laws[0], Law::Empirical { .. });
-        let kind = if has_one_law && !scenario.memory.keeps_timeouts() && (rushing.is_empty() || is_never_zero) {
+        let is_scored = scenario.election.score.is_some();
+        let kind = if has_one_law && !scenario.keeps_draws() && (rushing.is_empty() || is_never_zero) {
             KeyKind::Word
-        } else if smoothing > 0.0 || scenario.tick_ms() > 0.0 {
+        } else if smoothing > 0.0 || is_scored || scenario.tick_ms() > 0.0 {
             KeyKind::Timeout
         } else if has_one_law && correlation != 0.0 && is_continuous {
             KeyKind::Normal
@@ -135,7 +138,8 @@ impl<S: Simd> Timeouts<S> {
             rushing,
             normals: Carried::new(simd, rows, correlation, (1.0 - correlation * correlation).sqrt()),
             smoothed: Carried::new(simd, rows, smoothing, 1.0 - smoothing),
-            unsmoothed: vec![ints(simd, 0); if smoothing > 0.0 { rows * width } else { 0 }],
+            is_scored,
+            set_aside: vec![ints(simd, 0); if smoothing > 0.0 || is_scored { rows * width } else { 0 }],
             is_first_round: true,
             earlier: [Vec::new(), Vec::new()],
         }
@@ -159,7 +163,7 @@ impl<S: Simd> Timeouts<S> {
     /// Whether a round's draws matter to the next.
     #[inline(always)]
     pub fn has_memory(&self) -> bool {
-        self.normals.is_some() || self.smoothed.is_some()
+        self.normals.is_some() || self.smoothed.is_some() || self.is_scored
     }
 
     /// Begins sixteen new trials, with each node in a state drawn from its long-run law.
@@ -194,6 +198,10 @@ impl<S: Simd> Timeouts<S> {
         let rushed_key = self.rushed_key();
         for &row in &self.rushing {
             self.keys.as_chunks_mut::<W>().0[row] = [ints(simd, rushed_key); W];
+        }
+        if self.is_scored {
+            // The new keys come from the scores. Until then they only say who is absent, which barring writes afresh.
+            std::mem::swap(&mut self.keys, &mut self.set_aside);
         }
     }
 
@@ -248,9 +256,9 @@ impl<S: Simd> Timeouts<S> {
     #[inline(always)]
     fn smooth<const W: usize>(&mut self, simd: S) {
         let Some(Carried { past, latest, fresh_weight, .. }) = &mut self.smoothed else { return };
-        std::mem::swap(&mut self.keys, &mut self.unsmoothed);
+        std::mem::swap(&mut self.keys, &mut self.set_aside);
         let keys = self.keys.as_chunks_mut::<W>().0;
-        let timeouts = self.unsmoothed.as_chunks_mut::<W>().0;
+        let timeouts = self.set_aside.as_chunks_mut::<W>().0;
         for &row in &self.rushing {
             timeouts[row] = [ints(simd, 0); W];
         }
@@ -305,13 +313,13 @@ impl<S: Simd> Timeouts<S> {
     /// By row and column: the latest draws.
     #[inline(always)]
     pub fn draws(&self) -> &[Ints<S>] {
-        if self.smoothed.is_some() { &self.unsmoothed } else { &self.keys }
+        if self.set_aside.is_empty() { &self.keys } else { &self.set_aside }
     }
 
     /// In each column, the draw of the row that holds this key.
     #[inline(always)]
     pub fn draws_of<const W: usize>(&self, rows: [Ints<S>; W], keys: [Ints<S>; W]) -> [Ints<S>; W] {
-        if self.smoothed.is_some() { gather_each(self.unsmoothed.as_chunks().0, rows) } else { keys }
+        if self.set_aside.is_empty() { keys } else { gather_each(self.set_aside.as_chunks().0, rows) }
     }
 
     /// Works out the timeout of each draw.
@@ -391,7 +399,7 @@ fn fill<S: Simd, T: Copy, const W: usize>(
 fn unit_ms(scenario: &Scenario, laws: &[Law]) -> f64 {
     let share_up = 1.0 - scenario.faults.outage.map_or(0.0, |outage| outage.share);
     let standing = (scenario.live_nodes() as f64 - f64::from(scenario.memory.cooldown)) * share_up;
-    let lowest_wins = scenario.election.rule.basis == Basis::Timeouts && !scenario.memory.keeps_timeouts();
+    let lowest_wins = scenario.election.rule.basis == Basis::Timeouts && !scenario.keeps_draws();
     let rivals = if lowest_wins { (standing / scenario.election.pool as f64).max(1.0) } else { 1.0 };
     // The lowest of n standard normal draws is near −√(2 ln n). This stops short of it, to leave range on both sides.
     let normal_score = -libm::log(rivals).sqrt();

@@ -117,7 +117,7 @@ impl<S: Simd> Voting<S> {
             electorate.presence.begin_rounds::<1>(simd, rng);
             let mut is_open = self.count_voters(simd, &electorate.presence);
             electorate.timeouts.draw::<1>(simd, rng);
-            electorate.presence.bar(&mut electorate.timeouts.keys);
+            electorate.finish_keys(Mask::splat(simd, true), rng);
             self.seat_best_ranked(simd, electorate, rng);
             if self.next == Next::Revote {
                 is_open &= self.most_for_one(simd).simd_ge(self.needed);
@@ -171,7 +171,7 @@ impl<S: Simd> Voting<S> {
         match self.next {
             Next::Redraw => {
                 electorate.timeouts.redraw(lanes, rng);
-                electorate.presence.bar(&mut electorate.timeouts.keys);
+                electorate.finish_keys(lanes, rng);
                 self.seat_best_ranked(lanes.token(), electorate, rng);
             }
             Next::Revote => {}

@@ -57,7 +57,7 @@ impl ViewId {
 ///
 /// The rule sees *rounds*. One ends when a block is committed or, in a pipeline, with each view that had a proposal.
 pub struct Leaders<'a> {
-    elections: Elections<'a>,
+    pub elections: Elections<'a>,
     /// Nothing unless elections are by messages.
     pub claim_wait_ms: Option<f64>,
     turns: Turns,

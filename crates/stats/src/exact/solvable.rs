@@ -33,7 +33,7 @@ impl Solvable {
         // `is_anonymous` covers a bloc. The other two need a protocol.
         let Attack { rush, bloc: _, silent: _, equivocate: _ } = *attack;
         // `Odds` covers the quorum and the ballots. A revote has the chance of a redraw, since all nodes count the same.
-        let Election { rule, pool, quorum: _, max_ballots: _, retry: _ } = *election;
+        let Election { rule, pool, quorum: _, max_ballots: _, retry: _, ref score } = *election;
         // The race covers ticks.
         let Timeouts { distribution: _, samples: _, mean_ms: _, sigma_ratio: _, shape: _, spread: _, tick_ms: _ } =
             timeouts.as_ref()?;
@@ -50,8 +50,8 @@ impl Solvable {
         let pool_is_always_full = cooldown == 0 || cooldown as usize + pool <= voters;
         (pool_is_always_full && is_anonymous(scenario)).then(|| Self {
             choice: Choice::Race { pool: pool.min(voters), voters },
-            is_memoryless: cooldown == 0 && correlation == 0.0 && smoothing == 0.0,
-            is_symmetric: network.has_one_law() && !rush,
+            is_memoryless: cooldown == 0 && correlation == 0.0 && smoothing == 0.0 && score.is_none(),
+            is_symmetric: network.has_one_law() && !rush && score.is_none(),
         })
     }
 
