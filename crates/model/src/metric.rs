@@ -4,7 +4,7 @@ use hustings_text::{Invalid, spelling};
 use serde::{Deserialize, Serialize};
 
 use self::Better::{Higher, Lower, Neither};
-use self::Range::{Amount, BlockTime, Count, Share};
+use self::Range::{Amount, BlockTime, Count, Pooled, Share};
 use crate::consensus::ElectionMode;
 use crate::costs::Costs;
 use crate::scenario::Scenario;
@@ -21,6 +21,8 @@ pub enum Range {
     Amount,
     /// The mean of a time that each block, or each transaction, has. The quantiles of those single times are kept too.
     BlockTime,
+    /// None, since it is a measure of all trials together.
+    Pooled,
 }
 
 /// Which way a metric is better.
@@ -127,6 +129,12 @@ metrics! {
         name: "gini", title: "Gini coefficient", unit: "", range: Count, better: Lower,
         measured_in: ANY_SCENARIO,
         value: |trial| trial.fairness.gini,
+    }
+    /// The share of all trials' rounds that would have to change hands for each node to have its fair share.
+    Unfairness {
+        name: "unfairness", title: "Unfairness of the shares", unit: "", range: Pooled, better: Lower,
+        measured_in: ANY_SCENARIO,
+        value: |_| f64::NAN,
     }
     /// The share of leaders who also led the round before.
     RepeatRate {
@@ -279,6 +287,11 @@ impl Metric {
     /// Whether trials of this scenario measure it.
     pub fn is_measured_in(self, scenario: &Scenario) -> bool {
         (self.declaration().measured_in)(scenario)
+    }
+
+    /// Whether each trial of this scenario has a value of its own.
+    pub fn is_per_trial_in(self, scenario: &Scenario) -> bool {
+        self.is_measured_in(scenario) && self.range() != Pooled
     }
 
     /// Whether it is a share, between 0 and 1.

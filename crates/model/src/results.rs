@@ -73,7 +73,7 @@ impl TrialResults {
         self.counts = keep_counts.then(Vec::new);
         self.fault = None;
         self.trials = 0;
-        self.is_measured = Metric::ALL.iter().map(|metric| metric.is_measured_in(scenario)).collect();
+        self.is_measured = Metric::ALL.iter().map(|metric| metric.is_per_trial_in(scenario)).collect();
         self.columns.resize(Metric::ALL.len(), Vec::new());
         self.columns.iter_mut().for_each(Vec::clear);
         self.set_roles(network);

@@ -160,7 +160,13 @@ fn compare(
     weights: bool,
 ) -> PyResult<Batches> {
     detached(py, || {
-        let comparison = Comparison { by, metric: metric.as_deref().map(Metric::named).transpose()?, filters, weights };
+        let comparison = Comparison {
+            by,
+            metric: metric.as_deref().map(Metric::named).transpose()?,
+            filters,
+            weights,
+            shares: false,
+        };
         Batches::of(&hustings::compare(&runs.iter().map(|run| &run.get().0).collect::<Vec<_>>(), &comparison)?)
     })
 }

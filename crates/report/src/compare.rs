@@ -11,6 +11,7 @@ use hustings_text::{Invalid, require};
 
 use crate::balance::{Average, Balance, Difference, FAILURES, Fault, Means};
 use crate::digits::{percent, percent_at_most, significant};
+use crate::shares::shares;
 use crate::table::{Cell, Table};
 use crate::view::{Group, View, label};
 
@@ -25,40 +26,49 @@ pub struct Comparison {
     pub by: Vec<String>,
     /// By default a fairness metric or, under a protocol, `block_ms`.
     pub metric: Option<Metric>,
-    /// Keep the scenarios that pass these. Each reads `key=value,value`.
+    /// Keep the scenarios that pass these, as in a [`Query`](crate::Query).
     pub filters: Vec<String>,
     /// List each scenario's weight in each pair, in place of the differences.
     pub weights: bool,
+    /// Say how much of the metric's variance each axis explains, in place of the differences. `by` may then be empty.
+    pub shares: bool,
 }
 
 /// Every pair of levels, in one run or across several.
 pub fn compare(runs: &[&Results], comparison: &Comparison) -> Result<Table, Invalid> {
     require!(
-        !runs.is_empty() && !comparison.by.is_empty(),
+        !runs.is_empty() && (comparison.shares || !comparison.by.is_empty()),
         "give a run, and the keys to compare, such as --by distribution"
     );
     let view = View::filtered(distinct_rows(runs), runs[0].study.confidence, &comparison.filters)?;
     let keys = comparison.by.iter().map(|key| Key::named_among(key, &view.all_keys())).collect::<Result<Vec<_>, _>>();
     let keys = keys.map_err(|error| error.at("--by"))?;
-    let (names, groups): (Vec<_>, Vec<_>) = levels(&view, &keys).into_iter().unzip();
-    let by = comparison.by.join(", ");
-    check_levels(names.len(), &by, &view)?;
     let are_all_timed = view.rows.iter().all(|row| row.scenario.consensus.is_some());
     let metric = comparison.metric.unwrap_or(if are_all_timed { Metric::BlockMs } else { view.fairness() });
     require!(
         view.rows.iter().any(|row| row.mean(metric).is_some()),
         "--metric: {metric} is not defined in any of these scenarios; choose another"
     );
-    let balance = Balance::new(&view, &keys, &groups);
-    let pairs = Pairs { view: &view, names, means: balance.of_metric(metric, view.confidence) };
-    let mut table = if comparison.weights { pairs.weights() } else { pairs.differences() };
-    table.title = format!("{metric} by {by}: first less second, with {} intervals", percent(view.confidence, 4));
+    require!(!comparison.shares || !comparison.weights, "--shares and --weights are different tables; ask for one");
+    let mut table =
+        if comparison.shares { shares(&view, metric, &keys)? } else { pairs(&view, metric, &keys, comparison)? };
     table.notes.extend(runs.iter().filter_map(|run| crate::cautions::partial(run)));
     if metric.depends_on_size() && !view.is_level_field() {
         table.notes.push(format!(
             "These scenarios differ in stalls, size or rounds, which moves {metric} whatever their fairness. Rank them on dispersion."
         ));
     }
+    Ok(table)
+}
+
+fn pairs(view: &View, metric: Metric, keys: &[Key], comparison: &Comparison) -> Result<Table, Invalid> {
+    let (names, groups): (Vec<_>, Vec<_>) = levels(view, keys).into_iter().unzip();
+    let by = comparison.by.join(", ");
+    check_levels(names.len(), &by, view)?;
+    let balance = Balance::new(view, keys, &groups);
+    let pairs = Pairs { view, names, means: balance.of_metric(metric, view.confidence) };
+    let mut table = if comparison.weights { pairs.weights() } else { pairs.differences() };
+    table.title = format!("{metric} by {by}: first less second, with {} intervals", percent(view.confidence, 4));
     Ok(table)
 }
 

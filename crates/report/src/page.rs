@@ -110,7 +110,7 @@ fn page(
         rows.sort_by_cached_key(|row| !text.contains(&format!("{},", view.name(row))));
         rows.truncate(LISTED);
     }
-    let listed = View { rows, confidence: view.confidence, axes: view.axes.clone() };
+    let listed = View { tested: Vec::new(), rows, confidence: view.confidence, axes: view.axes.clone() };
     let blocks = single_blocks(results, &listed)?;
     let page = html! {
         (DOCTYPE)

@@ -8,12 +8,13 @@ use hustings_stats::{Measure, Statistic};
 use hustings_store::summary::{Column, Datum, SummaryRow};
 use hustings_store::{Error, Results, ScenarioRow, StoredTable};
 use hustings_study::{Key, Value};
-use hustings_text::{Invalid, require};
+use hustings_text::{Invalid, invalid, require};
 
 use crate::balance::Balance;
 use crate::cautions::{ballot_chance, cautions};
 use crate::detail::{self, Sink};
 use crate::digits::{percent, significant};
+use crate::filter::Order;
 use crate::heading::{heading, title};
 use crate::levels::{cells_by_level, gaps, with_values};
 use crate::table::{Cell, Format, Table};
@@ -24,7 +25,7 @@ const MOST_COLUMNS: usize = 1000;
 /// What to show. The default is the summary of every scenario.
 #[derive(Debug, Clone, Default)]
 pub struct Query {
-    /// Each reads `key=value,value`.
+    /// Each reads `key=value,value`, or compares a key or a metric with a number, as `dispersion<=1.2` does.
     pub filters: Vec<String>,
     /// Average over the other axes, and give a row to each level of these keys.
     pub by: Vec<Key>,
@@ -34,6 +35,8 @@ pub struct Query {
     pub metrics: Vec<Metric>,
     /// Another table than the summary.
     pub table: Option<StoredTable>,
+    /// Keys or metrics to order the rows by, from the lowest up. One that starts with `-` goes from the highest down.
+    pub sort: Vec<String>,
 }
 
 /// The whole table, in memory.
@@ -51,19 +54,33 @@ pub fn show(results: &Results, query: &Query, format: Format) -> Result<Table, E
 
 /// The same table some rows at a time, for a [`Printer`](crate::Printer). Each part has the title, columns and notes.
 pub fn show_in_parts(results: &Results, query: &Query, format: Format, sink: Sink) -> Result<(), Error> {
-    let view = View::filtered(results.rows.iter().collect(), results.study.confidence, &query.filters)?;
+    let mut view = View::filtered(results.rows.iter().collect(), results.study.confidence, &query.filters)?;
     let stored = query.table.unwrap_or(StoredTable::Summary);
     let is_regrouped = query.pivot.is_some() || !query.by.is_empty();
     require!(
         !is_regrouped || stored == StoredTable::Summary,
         "--by and --pivot group the summary; leave them or --table out"
     );
-    let metrics = match &query.metrics[..] {
+    require!(
+        query.sort.is_empty() || stored == StoredTable::Summary,
+        "--sort orders the summary; leave it or --table out"
+    );
+    let orders = query.sort.iter().map(|text| Order::named(text, &view.rows)).collect::<Result<Vec<_>, _>>()?;
+    for order in orders.iter().rev() {
+        order.sort(&mut view.rows);
+    }
+    let mut metrics = match &query.metrics[..] {
         [] if query.pivot.is_some() || stored == StoredTable::Histograms => vec![view.fairness()],
         [] if format.is_data() && !is_regrouped => Metric::ALL.to_vec(),
         [] => view.headline(),
         metrics => metrics.to_vec(),
     };
+    // What picks or orders the rows is shown in them.
+    for metric in orders.iter().filter_map(|order| order.subject.metric()).chain(view.tested.iter().copied()) {
+        if !metrics.contains(&metric) && (query.metrics.is_empty() || !format.is_data()) {
+            metrics.push(metric);
+        }
+    }
     let mut notes = cautions(results, &view, 3);
     let title = match stored {
         StoredTable::Summary => title(results, &view),
@@ -83,14 +100,53 @@ pub fn show_in_parts(results: &Results, query: &Query, format: Format, sink: Sin
         sink(part)
     };
     let table = match stored {
-        StoredTable::Summary if is_regrouped => grouped(&view, query, &metrics)?,
+        StoredTable::Summary if is_regrouped => sorted(grouped(&view, query, &metrics)?, &orders)?,
         StoredTable::Summary if format.is_data() => long(results, &view, &metrics),
         StoredTable::Summary if view.rows.len() == 1 && query.metrics.is_empty() => by_metric(&view),
-        StoredTable::Summary => by_scenario(&view, &metrics, true),
+        StoredTable::Summary => with_exact_values(by_scenario(&view, &metrics, true), &view, &metrics),
         _ => return detail::detail(results, &view, stored, metrics[0], &mut complete),
     };
     let _ = complete(table);
     Ok(())
+}
+
+/// Orders the rows of a grouped table by its columns.
+fn sorted(mut table: Table, orders: &[Order]) -> Result<Table, Invalid> {
+    let value = |cell: &Cell| match cell {
+        Cell::Empty => Value::Null,
+        Cell::Text(text) => Value::Text(text.as_str().into()),
+        Cell::Count(count) => Value::Count(*count),
+        Cell::Number(mean, _) | Cell::Mean { mean, .. } | Cell::AtLeast { mean, .. } | Cell::LowerEnd { mean, .. } => {
+            if mean.is_nan() {
+                Value::Null
+            } else {
+                Value::Real(*mean)
+            }
+        }
+    };
+    for order in orders.iter().rev() {
+        let name = order.subject.name();
+        let Some(column) = table.columns.iter().position(|column| column == name) else {
+            return Err(invalid!(
+                "--sort: {name} is not a column of this table; sort by a key of --by, or leave --pivot out"
+            ));
+        };
+        table.rows.sort_by(|a, b| order.compare(&value(&a[column]), &value(&b[column])));
+    }
+    Ok(table)
+}
+
+/// Puts a column of exact values after each metric that has any. The table has a row for each scenario.
+fn with_exact_values(mut table: Table, view: &View, metrics: &[Metric]) -> Table {
+    for metric in metrics {
+        let after = table.columns.iter().position(|column| column == metric.name());
+        let place = after.map_or(table.columns.len(), |place| place + 1);
+        table.columns.insert(place, format!("exact_{metric}"));
+        for (cells, row) in table.rows.iter_mut().zip(&view.rows) {
+            cells.insert(place, Cell::digits(row.metric(*metric).exact, 5));
+        }
+    }
+    table.without_empty_columns()
 }
 
 fn level_cells<'a>(row: &'a ScenarioRow, keys: &'a [Key]) -> impl Iterator<Item = Cell> + 'a {
@@ -113,7 +169,7 @@ pub(crate) fn by_metric(view: &View) -> Table {
         table.rows.push(vec![
             Cell::text(metric),
             Cell::of_measure(&measure),
-            Cell::Text(range),
+            if estimate.q025.is_nan() { Cell::Empty } else { Cell::Text(range) },
             Cell::digits(measure.exact, 7),
         ]);
     }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hustings_model::Metric;
 use hustings_store::{Results, ScenarioRow};
-use hustings_study::{Key, Kind, Topic, Value, axes_of, keys_of};
-use hustings_text::spelling::fold;
-use hustings_text::{Invalid, invalid, require};
+use hustings_study::{Key, Value, axes_of, keys_of};
+use hustings_text::{Invalid, require};
+
+use crate::filter;
 
 /// Below this stall rate, MAE and MSE shrink too little to matter.
 const NEGLIGIBLE_STALLS: f64 = 1e-5;
@@ -15,6 +16,8 @@ pub struct View<'a> {
     pub rows: Vec<&'a ScenarioRow>,
     pub confidence: f64,
     pub axes: Vec<Axis>,
+    /// The metrics by which the scenarios were picked.
+    pub tested: Vec<Metric>,
 }
 
 /// A key on which the scenarios differ, and its values in order.
@@ -54,23 +57,24 @@ impl<'a> View<'a> {
     pub fn new(rows: Vec<&'a ScenarioRow>, confidence: f64) -> Self {
         let keys = axes_of(rows.iter().map(|row| &row.scenario));
         let axes = keys.into_iter().map(|key| Axis::of(key, &rows)).collect();
-        Self { rows, confidence, axes }
+        Self { rows, confidence, axes, tested: Vec::new() }
     }
 
     pub fn of(results: &'a Results) -> Self {
         Self::new(results.rows.iter().collect(), results.study.confidence)
     }
 
-    /// The scenarios that pass every filter. One reads `key=value,value`, and may also test `scenario_id` or `engine`.
+    /// The scenarios that pass every filter, such as `nodes=4,10` or `dispersion<=1.2`.
     pub fn filtered(mut rows: Vec<&'a ScenarioRow>, confidence: f64, filters: &[String]) -> Result<Self, Invalid> {
+        let mut tested = Vec::new();
         for filter in filters {
-            apply_filter(filter, &mut rows)?;
+            tested.extend(filter::apply(filter, &mut rows).map_err(|error| error.at("--where"))?);
             require!(
                 !rows.is_empty(),
                 "--where: no scenario is left after {filter}; show the run without it to see the levels"
             );
         }
-        Ok(Self::new(rows, confidence))
+        Ok(Self { tested, ..Self::new(rows, confidence) })
     }
 
     pub fn keys(&self) -> Vec<Key> {
@@ -175,34 +179,6 @@ impl<'a> View<'a> {
         let name = row.scenario.describe(&self.keys());
         if name.is_empty() { "the scenario".into() } else { name }
     }
-}
-
-fn apply_filter(filter: &str, rows: &mut Vec<&ScenarioRow>) -> Result<(), Invalid> {
-    let (name, values) = filter
-        .split_once('=')
-        .ok_or_else(|| invalid!("--where: write `{filter}` as key=value, such as distribution=weibull"))?;
-    let texts = || values.split(',').map(str::trim);
-    if ["scenario_id", "scenario"].contains(&name.trim()) {
-        rows.retain(|row| texts().any(|id| row.scenario.id().to_string().starts_with(id)));
-        return Ok(());
-    }
-    let key = Key::named(name).map_err(|error| error.at("--where"))?;
-    if key == Key::Engine {
-        rows.retain(|row| texts().any(|engine| engine.eq_ignore_ascii_case(row.engine.name())));
-        return Ok(());
-    }
-    require!(key.topic() != Topic::Study, "--where: {key} holds for the whole run, so it cannot pick scenarios");
-    let mut levels = Vec::new();
-    for text in texts() {
-        levels.extend(key.kind().parse(text).map_err(|error| error.at(format!("--where {key}")))?);
-    }
-    let is_at = |row: &ScenarioRow, level: &Value| match key.kind() {
-        Kind::Rule | Kind::Protocol => fold(&row.scenario.get(key).to_string()) == fold(&level.to_string()),
-        Kind::File(_) => row.scenario.get(key).to_string() == level.to_string(),
-        _ => row.scenario.is_at(key, level),
-    };
-    rows.retain(|row| levels.iter().any(|level| is_at(row, level)));
-    Ok(())
 }
 
 /// Levels as `quorum, pool 20%`: a name speaks for itself, and a number needs its key.

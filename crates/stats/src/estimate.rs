@@ -19,7 +19,7 @@ pub struct Estimate {
     pub mean: f64,
     /// The standard deviation of a single trial. One trial has none.
     pub sd: Option<f64>,
-    /// The least value.
+    /// The least value. This and the next four are NaN for a measure of all trials together.
     pub min: f64,
     /// The value that 2.5% of trials do not exceed.
     pub q025: f64,

@@ -14,6 +14,7 @@ pub mod stopping;
 mod support;
 mod tail;
 mod totals;
+mod unfairness;
 
 pub use block_times::BlockTimes;
 pub use estimate::Estimate;

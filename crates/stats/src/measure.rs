@@ -5,8 +5,8 @@ use hustings_model::{Metric, Network, Scenario};
 use crate::estimate::Estimate;
 use crate::series::Series;
 use crate::support::{Support, unseen_delay_ms};
-use crate::tail;
 use crate::totals::Totals;
+use crate::{tail, unfairness};
 
 /// One row of the summary.
 #[derive(Debug, Clone, Copy, Default)]
@@ -22,6 +22,9 @@ pub struct Measure {
 impl Measure {
     /// From the trials alone, so without the exact value.
     pub fn of(metric: Metric, scenario: &Scenario, network: &Network, totals: &Totals, confidence: f64) -> Self {
+        if metric == Metric::Unfairness {
+            return unfairness::measure(scenario, network, totals, confidence);
+        }
         let Some(series) = totals.metrics.get(&metric) else { return Self::default() };
         let Some(estimate) = series.estimate() else { return Self::default() };
         let support = Support::of(scenario, network, metric);
@@ -54,16 +57,17 @@ impl Measure {
 
     /// Puts it together again from the summary's columns.
     pub fn from_statistics(trials: u64, read: impl Fn(Statistic) -> Option<f64>) -> Self {
+        let of_single_trials = |statistic| read(statistic).unwrap_or(f64::NAN);
         let estimate = || {
             Some(Estimate {
                 trials,
                 mean: read(Statistic::Mean)?,
                 sd: read(Statistic::Sd),
-                min: read(Statistic::Min)?,
-                q025: read(Statistic::Q025)?,
-                median: read(Statistic::Median)?,
-                q975: read(Statistic::Q975)?,
-                max: read(Statistic::Max)?,
+                min: of_single_trials(Statistic::Min),
+                q025: of_single_trials(Statistic::Q025),
+                median: of_single_trials(Statistic::Median),
+                q975: of_single_trials(Statistic::Q975),
+                max: of_single_trials(Statistic::Max),
             })
         };
         let interval = read(Statistic::CiLow).map(|low| (low, read(Statistic::CiHigh).unwrap_or(f64::INFINITY)));

@@ -30,7 +30,7 @@ impl Support {
         let is_rounded_to_ticks = metric == Metric::TimeoutMs && scenario.tick_ms() > 0.0;
         let is_election_ballots = metric == Metric::Ballots && scenario.consensus.is_none();
         let most = match metric.range() {
-            Range::Share => 1.0,
+            Range::Share | Range::Pooled => 1.0,
             _ if is_election_ballots => scenario.election.max_ballots.into(),
             Range::Count | Range::Amount | Range::BlockTime => f64::INFINITY,
         };

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use hustings_model::Metric;
 use hustings_model::engine::Engine;
 use hustings_stats::{Bucket, Measure, Statistic};
-use hustings_study::{KeyedScenario, Study};
-use hustings_text::require;
+use hustings_study::{Key, KeyedScenario, Study, keys_of};
+use hustings_text::{Invalid, require};
 use tempfile::TempDir;
 
 use crate::error::Error;
@@ -139,6 +139,11 @@ impl Results {
             row.planned = case.trials;
         }
         Ok(Self { path: path.to_owned(), study, study_file, rows, partial: false, damaged: Vec::new(), unfinished })
+    }
+
+    /// The key of this name, which may be a parameter of its scenarios.
+    pub fn key_named(&self, name: &str) -> Result<Key, Invalid> {
+        Key::named_among(name, &keys_of(self.rows.iter().map(|row| &row.scenario)))
     }
 
     fn path_of(&self, table: StoredTable) -> Result<PathBuf, Error> {

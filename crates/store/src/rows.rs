@@ -20,7 +20,7 @@ impl Folder {
     /// The metrics of the kept trials: the same in every file, so that they read as one table.
     pub fn kept_metrics(&self) -> Vec<Metric> {
         let is_measured =
-            |metric: &Metric| self.plan.study.cases.iter().any(|case| metric.is_measured_in(&case.scenario));
+            |metric: &Metric| self.plan.study.cases.iter().any(|case| metric.is_per_trial_in(&case.scenario));
         Metric::ALL.iter().copied().filter(is_measured).collect()
     }
 

@@ -100,7 +100,8 @@ impl KeyedScenario {
         self.get(key) == level || self.meaning(key, self.get(key)) == self.meaning(key, level)
     }
 
-    fn meaning(&self, key: Key, value: &Value) -> Value {
+    /// What a value of the key comes to in this scenario: a share of the nodes becomes a count.
+    pub fn meaning(&self, key: Key, value: &Value) -> Value {
         key.kind().meaning(value, self.nodes() as u64)
     }
 

@@ -46,6 +46,9 @@ pub enum Kind {
 pub const NONE: Value = Value::Choice(0, "none");
 
 impl Kind {
+    /// A number with no bounds of its own.
+    pub const ANY_NUMBER: Self = Self::Real(Bounds { hold: f64::is_finite, words: "between -1e308 and 1e308" });
+
     /// Whether the text switches the key off.
     pub(crate) fn is_none(self, text: &str) -> bool {
         matches!(self, Self::CountOrNone(..) | Self::RealOrNone(_) | Self::File(FileKind::Schedule) | Self::Formula)

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
 use hustings_model::Metric;
-use hustings_model::limits::Bounds;
 use hustings_text::{Invalid, require};
 
 use crate::declaration::{Declaration, Topic, key};
@@ -45,11 +44,9 @@ const OTHER_COLUMNS: &[&str] = &[
     "params",
 ];
 
-const ANY_NUMBER: Kind = Kind::Real(Bounds { hold: f64::is_finite, words: "between -1e308 and 1e308" });
-
 /// What all parameters have in common. [`Key::applies`] and [`Key::store`] also need the name.
 pub static DECLARATION: Declaration =
-    key("", Topic::Election, ANY_NUMBER, |_, _| {}).only_if(|_| false, "no score has that name in it");
+    key("", Topic::Election, Kind::ANY_NUMBER, |_, _| {}).only_if(|_| false, "no score has that name in it");
 
 impl Key {
     /// The parameter of this name, in any letter case.

@@ -31,7 +31,8 @@ Examples:
   hustings run --protocol qbft --nodes 4,10 --view-timeout-ms 250..4000:x2 --trials 1000";
 
 const SHOW_EXAMPLES: &str = "\
-Example:
+Examples:
+  hustings show DIR --where 'dispersion<=1.2' --sort timeout_ms
   hustings show DIR --where mean_ms=50 --by selection,pool --pivot distribution --metric mse --format latex";
 
 const COMPARE_EXAMPLES: &str = "\
@@ -140,8 +141,8 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Filters {
-    /// Keep the scenarios at these levels; may be repeated
-    #[arg(long = "where", value_name = "KEY=VALUES")]
+    /// Keep some scenarios, as with nodes=4,10 or "dispersion<=1.2"; may be repeated
+    #[arg(long = "where", value_name = "TEST")]
     pub filters: Vec<String>,
 }
 
@@ -151,17 +152,20 @@ pub struct Show {
     #[command(flatten)]
     pub filters: Filters,
     /// A row for each level of these keys, averaged over the other axes
-    #[arg(long, value_name = "KEYS", value_delimiter = ',', value_parser = Key::named)]
-    pub by: Vec<Key>,
+    #[arg(long, value_name = "KEYS", value_delimiter = ',')]
+    pub by: Vec<String>,
     /// A column for each level of this key
-    #[arg(long, value_name = "KEY", value_parser = Key::named)]
-    pub pivot: Option<Key>,
+    #[arg(long, value_name = "KEY")]
+    pub pivot: Option<String>,
     /// The metrics to print
     #[arg(long, value_name = "METRICS", value_delimiter = ',', value_parser = Metric::named)]
     pub metric: Vec<Metric>,
     /// summary, nodes, histograms or blocks
     #[arg(long, value_parser = StoredTable::named)]
     pub table: Option<StoredTable>,
+    /// Order the rows by these keys or metrics, lowest first; with - before a name, highest first
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', allow_hyphen_values = true)]
+    pub sort: Vec<String>,
 }
 
 #[derive(Args)]
@@ -169,7 +173,7 @@ pub struct Compare {
     #[arg(required = true, value_name = "DIR")]
     pub dirs: Vec<PathBuf>,
     /// Study keys, engine or seed
-    #[arg(long, required = true, value_name = "KEYS", value_delimiter = ',')]
+    #[arg(long, required_unless_present = "shares", value_name = "KEYS", value_delimiter = ',')]
     pub by: Vec<String>,
     /// By default mse; dispersion where stalls, size or rounds differ; block_ms under a protocol
     #[arg(long, value_parser = Metric::named)]
@@ -179,6 +183,9 @@ pub struct Compare {
     /// List each scenario's weight in each pair
     #[arg(long)]
     pub weights: bool,
+    /// Say how much of the metric's variance each axis explains
+    #[arg(long)]
+    pub shares: bool,
 }
 
 #[derive(Args)]

@@ -40,15 +40,18 @@ pub fn execute(command: Command, context: &Context) -> Result<u8, Error> {
 }
 
 fn show(show: Show, format: Format) -> Result<(), Error> {
-    let Show { dir, filters, by, pivot, metric, table } = show;
-    let query = Query { filters: filters.filters, by, pivot, metrics: metric, table };
-    output::show(&Results::open(&dir)?, &query, format)
+    let Show { dir, filters, by, pivot, metric, table, sort } = show;
+    let results = Results::open(&dir)?;
+    let by =
+        by.iter().map(|name| results.key_named(name).map_err(|error| error.at("--by"))).collect::<Result<_, _>>()?;
+    let pivot = pivot.map(|name| results.key_named(&name).map_err(|error| error.at("--pivot"))).transpose()?;
+    output::show(&results, &Query { filters: filters.filters, by, pivot, metrics: metric, table, sort }, format)
 }
 
 fn compare(compare: Compare, format: Format) -> Result<(), Error> {
-    let Compare { dirs, by, metric, filters, weights } = compare;
+    let Compare { dirs, by, metric, filters, weights, shares } = compare;
     let runs = dirs.iter().map(|dir| Results::open(dir)).collect::<Result<Vec<_>, _>>()?;
-    let comparison = Comparison { by, metric, filters: filters.filters, weights };
+    let comparison = Comparison { by, metric, filters: filters.filters, weights, shares };
     print(&hustings_report::compare(&runs.iter().collect::<Vec<_>>(), &comparison)?, format)
 }
 

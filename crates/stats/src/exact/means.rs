@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::binomial;
 use super::lattice::Lattice;
+use super::outages::under_outages;
 use super::race::race;
 use super::solvable::{Choice, Solvable};
 
@@ -52,6 +53,10 @@ impl Exact {
     /// Works them out, which can take up to a second.
     pub fn of(scenario: &Scenario, network: &Network) -> Self {
         let mut exact = Self::default();
+        if let Some(means) = under_outages(scenario, network) {
+            exact.set(Metric::Ballots, means.ballots);
+            exact.set(Metric::StallRate, means.stall_rate);
+        }
         let Some(solvable) = Solvable::of(scenario, network) else { return exact };
         let odds = solvable.odds(scenario, network);
         exact.set(Metric::Ballots, odds.mean_ballots(scenario.election.max_ballots));
@@ -62,6 +67,7 @@ impl Exact {
         }
         let Some(leader) = leader(scenario, network, solvable) else { return exact };
         exact.wins = leader.shares.iter().map(|share| share * odds.elect * f64::from(scenario.rounds)).collect();
+        exact.set(Metric::Unfairness, crate::unfairness::of_shares(&leader.shares, &network.fair_shares()));
         if solvable.is_memoryless {
             exact.set(Metric::TimeoutMs, leader.mean_timeout_ms.unwrap_or(f64::NAN));
             let byzantine = network.with_role(Role::Byzantine).fold(0.0, |sum, node| sum + leader.shares[node]);

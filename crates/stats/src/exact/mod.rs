@@ -3,6 +3,7 @@
 mod binomial;
 mod lattice;
 mod means;
+mod outages;
 mod race;
 mod solvable;
 
