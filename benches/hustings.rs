@@ -6,7 +6,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use hustings::{Draft, Engine, Keep, Key, KeyedScenario, Options, Registry, SimdLevel, Study};
+use hustings::{Draft, Engine, Keep, Kept, Key, KeyedScenario, Options, Registry, SimdLevel, Study};
 use hustings_model::engine::{Job, Streams};
 use hustings_model::{Network, TrialResults};
 use hustings_stats::Totals;
@@ -179,11 +179,11 @@ fn output(criterion: &mut Criterion) {
     group.time("totals", "one core", 200 * TRIALS, || drop(black_box(Totals::of(&results))));
 
     let place = tempfile::tempdir().unwrap();
-    let plan = Plan::new(study(""), vec![Engine::Kernel], Keep::Trials);
+    let plan = Plan::new(study(""), vec![Engine::Kernel], Kept { trials: Keep::Trials, rounds: false });
     let folder = lifecycle::prepare(place.path(), plan, false, &mut |_| ()).unwrap();
-    let metrics = workload.scenario.metrics();
+    let schemas = hustings_store::RowSchemas::of(&folder.plan);
     group.time("kept trials as Parquet", "one core", 200 * TRIALS, || {
-        folder.write_rows(0, &(0..TRIALS), &results, &metrics).unwrap();
+        folder.write_trials(0, &(0..TRIALS), &results, &schemas).unwrap();
     });
 }
 

@@ -73,6 +73,8 @@ pub use hustings_runner::{
 pub use hustings_sim::{Delivery, Protocol};
 pub use hustings_stats::audit::CountTest;
 pub use hustings_stats::{Bucket, Estimate, Measure};
-pub use hustings_store::{BlockRow, Error, Folder, Keep, NodeRow, Plan, Results, ScenarioRow, StoredTable, read_table};
+pub use hustings_store::{
+    BlockRow, Error, Folder, Keep, Kept, NodeRow, Plan, Results, ScenarioRow, StoredTable, read_table,
+};
 pub use hustings_study::{Case, Catalog, Key, KeyedScenario, Kind, Outline, Precision, Study, Topic, Value};
 pub use hustings_text::Invalid;

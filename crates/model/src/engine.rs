@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::metric::Metric;
 use crate::network::Network;
+use crate::round::RoundResult;
 use crate::scenario::{Scenario, ScenarioId};
 use crate::trace::Event;
 
@@ -101,6 +102,14 @@ pub trait Watcher {
 
     /// Takes one such event.
     fn observe(&mut self, _event: Event) {}
+
+    /// Whether to report every round that has a leader.
+    fn keeps_rounds(&self) -> bool {
+        false
+    }
+
+    /// Takes one such round.
+    fn keep_round(&mut self, _round: RoundResult) {}
 
     /// Takes a time of each of some blocks, such as their `commit_ms`.
     fn time_blocks(&mut self, _metric: Metric, _times_ms: &[f64]) {}

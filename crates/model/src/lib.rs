@@ -16,6 +16,7 @@ mod network;
 mod per_node;
 pub mod protocol;
 mod results;
+mod round;
 mod rule;
 mod scenario;
 mod schedule;
@@ -32,6 +33,7 @@ pub use network::{Network, Role};
 pub use per_node::PerNode;
 pub use protocol::ProtocolInfo;
 pub use results::{Tally, TrialResults, WinSums};
+pub use round::{BlockResult, RoundResult};
 pub use rule::{Basis, Rotation, RuleInfo};
 pub use scenario::{
     Attack, Election, Faults, Fraction, Members, Memory, Outage, Placement, Retry, Scenario, ScenarioId, Timeouts,

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use hustings::cli::Console;
 use hustings::{
-    Comparison, Draft, Engine, Error, Format, Keep, Key, Metric, Observer, Options, Outcome, Progress, Results,
+    Comparison, Draft, Engine, Error, Format, Kept, Key, Metric, Observer, Options, Outcome, Progress, Results,
     SimdLevel,
 };
 use pyo3::exceptions::{PyOSError, PyValueError};
@@ -97,12 +97,14 @@ fn run(py: Python, study: Option<String>, keys: Vec<(String, Levels)>, settings:
                 }
             }
         }
+        let kept = settings.keep.as_deref().map(Kept::named).transpose()?.unwrap_or_default();
         let options = Options {
             out: settings.out,
             threads: settings.threads,
             engine: Engine::chosen(&settings.engine)?,
             simd: SimdLevel::named(&settings.simd)?,
-            keep: settings.keep.as_deref().map_or(Ok(Keep::Totals), Keep::named)?,
+            keep: kept.trials,
+            keep_rounds: kept.rounds,
             shard: settings.shard.as_deref().map(str::parse).transpose()?,
             max_time: settings
                 .max_time

@@ -2,7 +2,7 @@
 
 use hustings_model::engine::{Job, Reporter, Stopped};
 use hustings_model::trace::{Event, EventKind};
-use hustings_model::{Network, Role, Scenario, TrialResults};
+use hustings_model::{Network, Role, RoundResult, Scenario, TrialResults};
 use hustings_text::Invalid;
 use rand::RngExt;
 
@@ -13,13 +13,20 @@ use crate::rule::{Rule, Selection};
 
 /// Adds the job's trials to the results. Its scenario has this rule, and no protocol.
 pub fn simulate(job: &Job, rule: &Rule, results: &mut TrialResults, reporter: &mut Reporter) -> Result<(), Stopped> {
+    let keeps_rounds = reporter.watcher.keeps_rounds();
     for trial in job.trials.clone() {
         let mut elections = Elections::new(job.scenario, job.network, rule, rng_of(job.streams, trial));
         let mut counts = Counts::new(job.network.nodes());
-        for _ in 0..job.scenario.rounds {
+        for round in 0..job.scenario.rounds {
             let leader = elections.hold(reporter)?;
             if let Some(leader) = leader {
-                counts.add(leader, elections.round.timeout_ms(leader), f64::from(elections.round.ballot));
+                let timeout_ms = elections.round.timeout_ms(leader);
+                let ballots = f64::from(elections.round.ballot);
+                counts.add(leader, timeout_ms, ballots);
+                if keeps_rounds {
+                    let leader = leader as u32;
+                    reporter.watcher.keep_round(RoundResult { trial, round, leader, timeout_ms, ballots, block: None });
+                }
             }
             elections.end_round(leader);
             results.stop_at(elections.fault())?;

@@ -35,7 +35,7 @@ pub fn plan(mut study: Study, options: &Options) -> Result<Plan, Invalid> {
             (_, None) => Engine::Kernel,
         });
     }
-    Ok(Plan::new(study, engines, options.keep))
+    Ok(Plan::new(study, engines, options.kept()))
 }
 
 /// Adds the job's trials to the results, on an engine that can run its scenario.

@@ -23,6 +23,9 @@ const PROBE_TIMES: [Duration; 2] = [Duration::from_millis(30), Duration::from_mi
 /// No more probes of tables begin after this many seconds.
 const TABLE_PROBING: f64 = 0.3;
 
+/// About how long a round's row takes to write.
+const SECONDS_PER_KEPT_ROUND: f64 = 6e-8;
+
 /// What a run would take.
 #[derive(Debug)]
 pub struct Forecast {
@@ -96,6 +99,9 @@ fn seconds_per_trial(plan: &Plan, costs: &[f64], options: &Options) -> Result<Ve
         }
         let usual = sum_of_corrections / corrections.len() as f64;
         seconds[case] = 1e-9 * costs[case] * corrections.get(&kind).unwrap_or(&usual);
+        if plan.keep.rounds {
+            seconds[case] += SECONDS_PER_KEPT_ROUND * f64::from(plan.scenario(case).rounds);
+        }
     }
     Ok(seconds)
 }
@@ -175,11 +181,14 @@ fn disk_bytes(plan: &Plan, trials: &[u64]) -> f64 {
     for (case, &trials) in plan.study.cases.iter().zip(trials) {
         let nodes = case.scenario.nodes() as f64;
         let metrics = if case.scenario.consensus.is_some() { 32.0 } else { 14.0 };
-        let per_trial = match plan.keep {
+        let per_trial = match plan.keep.trials {
             Keep::Totals => 0.0,
             Keep::Trials => metrics,
             Keep::Counts => metrics + nodes,
         };
+        let per_round = if case.scenario.consensus.is_some() { 26.0 } else { 10.0 };
+        let rounds = if plan.keep.rounds { f64::from(case.scenario.rounds) } else { 0.0 };
+        bytes += per_round * rounds * trials as f64;
         bytes += 1500.0 + 40.0 * nodes + 20.0 * buckets(trials) + per_trial * trials as f64;
     }
     bytes

@@ -118,6 +118,9 @@ pub fn merge(paths: &[PathBuf], out: &Path, observer: &mut dyn Observer) -> Resu
         work.mend()?;
         work = folder.work()?;
     }
+    if !folder.is_finished() && work.widen_rows()? {
+        work = folder.work()?;
+    }
     let ending = if work.missing()?.iter().any(|missing| missing.trials() > 0) {
         observer.note(&status_of(folder.clone(), &[])?.shortfall());
         leave_unfinished(&folder, 0)?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use hustings_kernel::SimdLevel;
 use hustings_model::engine::Engine;
 use hustings_registry::Registry;
-use hustings_store::Keep;
+use hustings_store::{Keep, Kept};
 
 use crate::shard::Shard;
 
@@ -21,8 +21,10 @@ pub struct Options {
     pub engine: Option<Engine>,
     /// The vector instructions to use.
     pub simd: SimdLevel,
-    /// The rows to write beside the totals.
+    /// The row to write for each trial, beside the totals.
     pub keep: Keep,
+    /// Also write a row for each round.
+    pub keep_rounds: bool,
     /// Run only this slice of the work.
     pub shard: Option<Shard>,
     /// Save the work and stop after this long.
@@ -34,6 +36,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// All the rows to write.
+    pub fn kept(&self) -> Kept {
+        Kept { trials: self.keep, rounds: self.keep_rounds }
+    }
+
     /// The threads that a run would use.
     pub fn thread_count(&self) -> usize {
         self.threads.unwrap_or_else(hustings_store::threads::available).max(1)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use hustings_store::ranges::{self, Trials};
-use hustings_store::{Checkpoints, Error, Folder, Keep, Missing, Session, Work, lifecycle, remove_report, threads};
+use hustings_store::{Checkpoints, Error, Folder, Missing, Session, Work, lifecycle, remove_report, threads};
 use hustings_study::Study;
 use hustings_text::number::counted;
 use hustings_text::{Invalid, require};
@@ -80,6 +80,9 @@ fn run_whole(scheduler: &mut Scheduler, monitor: &mut Monitor) -> Result<Ending,
             continue;
         }
         if is_complete {
+            if work.widen_rows()? {
+                continue;
+            }
             return monitor.finish(&work, pool);
         }
         if scheduler.trials == 0 {
@@ -144,7 +147,7 @@ pub(crate) fn leave_unfinished(folder: &Folder, new_trials: u64) -> Result<(), E
         remove_report(&folder.path)?;
     }
     // Looking again catches a twin of this process that published the same trials, cut differently, at the same time.
-    while folder.plan.keep != Keep::Totals && folder.work()?.publish_rows()? {}
+    while folder.plan.keep.any() && folder.work()?.publish_rows()? {}
     Ok(())
 }
 

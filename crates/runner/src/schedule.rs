@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
-use hustings_store::{Checkpoints, Error, Folder, Keep, Missing, Plan};
+use hustings_store::{Checkpoints, Error, Folder, Keep, Missing, Plan, RowSchemas};
 
 use crate::monitor::{LOOK_EVERY, Monitor};
 use crate::observer::Progress;
@@ -31,6 +31,9 @@ const MOST_TRIALS: u64 = 1 << 15;
 const MOST_ROWS: u64 = 1 << 17;
 /// The most counts of wins, one for each node in each trial, that a task holds in memory.
 const MOST_COUNTS: u64 = 1 << 22;
+
+/// The most rounds in one file, unless its trials cannot be parted.
+const MOST_ROUNDS: u64 = 1 << 22;
 
 /// Runs one or more passes over a run's missing trials.
 pub struct Scheduler<'a> {
@@ -60,12 +63,12 @@ impl Scheduler<'_> {
         let Self { folder, options, pool, .. } = *self;
         let sizing_of = |case: usize| sizing(&folder.plan, case, self.costs[case], stored_seconds[case]);
         let shared = &Shared::new(Queue::new(missing, sizing_of));
-        let kept_metrics = &folder.kept_metrics();
+        let schemas = &RowSchemas::of(&folder.plan);
         let (sender, receiver) = mpsc::sync_channel(WAITING_TASKS);
         let collected = pool.in_place_scope(|scope| {
             // This consumes the original sender too, which would otherwise keep the channel open.
             for sender in vec![sender; pool.current_num_threads()] {
-                scope.spawn(move |_| run_tasks(Worker::new(folder, shared, options, kept_metrics), sender));
+                scope.spawn(move |_| run_tasks(Worker::new(folder, shared, options, schemas), sender));
             }
             let collected = self.collect(receiver, shared, monitor);
             // The scope waits for the workers, which are still running if collecting failed.
@@ -142,15 +145,20 @@ fn run_tasks(mut worker: Worker, sender: SyncSender<Result<Finished, Error>>) {
 
 /// How to cut a case into tasks, given the modelled nanoseconds per trial and the time that it has had already.
 fn sizing(plan: &Plan, case: usize, cost: f64, stored_seconds: f64) -> Sizing {
+    let scenario = plan.scenario(case);
+    let mut task_trials = match plan.keep.trials {
+        Keep::Totals => MOST_TRIALS,
+        Keep::Trials => MOST_ROWS,
+        Keep::Counts => MOST_ROWS.min(MOST_COUNTS / scenario.nodes() as u64),
+    };
+    if plan.keep.rounds {
+        task_trials = task_trials.min(MOST_ROUNDS / u64::from(scenario.rounds)).max(1);
+    }
     Sizing {
         seconds_per_trial: 1e-9 * cost,
         grain: cost::grain(plan.engines[case]),
-        task_seconds: if plan.keep == Keep::Totals { TOTALS_TASK_SECONDS } else { FILE_TASK_SECONDS },
-        task_trials: match plan.keep {
-            Keep::Totals => MOST_TRIALS,
-            Keep::Trials => MOST_ROWS,
-            Keep::Counts => MOST_ROWS.min(MOST_COUNTS / plan.scenario(case).nodes() as u64),
-        },
+        task_seconds: if plan.keep.any() { FILE_TASK_SECONDS } else { TOTALS_TASK_SECONDS },
+        task_trials,
         stored_seconds,
     }
 }

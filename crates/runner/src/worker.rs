@@ -7,9 +7,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use hustings_model::engine::{Stopped, Watcher};
-use hustings_model::{Metric, Network, TrialResults};
+use hustings_model::{Metric, Network, RoundResult, TrialResults};
 use hustings_stats::{BlockTimes, Totals};
-use hustings_store::{Error, Folder, Keep};
+use hustings_store::{Error, Folder, Keep, RoundsWriter, RowSchemas};
 
 use crate::engines;
 use crate::options::Options;
@@ -47,15 +47,15 @@ pub struct Worker<'a> {
     folder: &'a Folder,
     shared: &'a Shared,
     options: &'a Options,
-    kept_metrics: &'a [Metric],
+    schemas: &'a RowSchemas,
     results: TrialResults,
     /// That of the latest case.
     network: Option<(usize, Network)>,
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(folder: &'a Folder, shared: &'a Shared, options: &'a Options, kept_metrics: &'a [Metric]) -> Self {
-        Self { folder, shared, options, kept_metrics, results: TrialResults::default(), network: None }
+    pub fn new(folder: &'a Folder, shared: &'a Shared, options: &'a Options, schemas: &'a RowSchemas) -> Self {
+        Self { folder, shared, options, schemas, results: TrialResults::default(), network: None }
     }
 
     /// Runs the next task. Nothing once there is none, or the run is stopped before any trial of it is finished.
@@ -63,30 +63,38 @@ impl<'a> Worker<'a> {
         if self.shared.stop.load(Relaxed) {
             return None;
         }
-        let mut task = self.shared.queue().next_task()?;
+        let task = self.shared.queue().next_task()?;
+        self.run(task).transpose()
+    }
+
+    fn run(&mut self, mut task: Task) -> Result<Option<Finished>, Error> {
         let plan = &self.folder.plan;
         let scenario = plan.scenario(task.case);
         let mut meter = Meter::new(self.shared, task.case, scenario.rounds);
+        if plan.keep.rounds {
+            meter.rounds_writer = Some(RoundsWriter::new(self.folder, task.case, task.trials.start, self.schemas)?);
+        }
         self.network.take_if(|(case, _)| *case != task.case);
         let (_, network) = self.network.get_or_insert_with(|| (task.case, Network::of(scenario)));
-        self.results.reset(scenario, network, plan.keep == Keep::Counts);
+        self.results.reset(scenario, network, plan.keep.trials == Keep::Counts);
         let job = plan.job(task.case, network, task.trials.clone());
         let outcome = engines::simulate(&job, plan.engines[task.case], self.options, &mut self.results, &mut meter);
-        if let Some(fault) = self.results.fault.take() {
-            return Some(Err(fault.into()));
+        if let Some(error) = self.results.fault.take().map(Error::from).or(meter.failure.take()) {
+            return Err(error);
         }
         task.trials.end = task.trials.start + self.results.trials() as u64;
         if outcome == Err(Stopped) && task.trials.is_empty() {
-            return None;
+            return Ok(None);
+        }
+        if let Some(writer) = meter.rounds_writer.take() {
+            writer.finish(task.trials.end)?;
         }
         let totals = Totals { blocks: meter.take_block_times(), ..Totals::of(&self.results) };
         meter.report(totals.trials as f64);
-        if plan.keep != Keep::Totals
-            && let Err(error) = self.folder.write_rows(task.case, &task.trials, &self.results, self.kept_metrics)
-        {
-            return Some(Err(error));
+        if plan.keep.trials != Keep::Totals {
+            self.folder.write_trials(task.case, &task.trials, &self.results, self.schemas)?;
         }
-        Some(Ok(Finished { task, totals, seconds: meter.started.elapsed().as_secs_f64() }))
+        Ok(Some(Finished { task, totals, seconds: meter.started.elapsed().as_secs_f64() }))
     }
 }
 
@@ -100,6 +108,10 @@ struct Meter<'a> {
     /// How far it was at the last report, in trials, and when that was.
     reported_trials: f64,
     reported_at: Instant,
+    /// Nothing unless rounds are kept.
+    rounds_writer: Option<RoundsWriter<'a>>,
+    /// Why they could not be written.
+    failure: Option<Error>,
     times: BTreeMap<Metric, PendingTimes>,
 }
 
@@ -114,6 +126,8 @@ impl<'a> Meter<'a> {
             rounds: 0,
             reported_trials: 0.0,
             reported_at: started,
+            rounds_writer: None,
+            failure: None,
             times: BTreeMap::new(),
         }
     }
@@ -136,7 +150,18 @@ impl Watcher for Meter<'_> {
         if self.rounds > 0 && self.reported_at.elapsed() >= REPORT_EVERY {
             self.report(self.rounds as f64 / self.rounds_per_trial);
         }
-        if self.shared.stop.load(Relaxed) { Err(Stopped) } else { Ok(()) }
+        if self.shared.stop.load(Relaxed) || self.failure.is_some() { Err(Stopped) } else { Ok(()) }
+    }
+
+    fn keeps_rounds(&self) -> bool {
+        self.rounds_writer.is_some()
+    }
+
+    fn keep_round(&mut self, round: RoundResult) {
+        if let Some(Err(error)) = self.rounds_writer.as_mut().map(|writer| writer.add(round)) {
+            self.rounds_writer = None;
+            self.failure = Some(error);
+        }
     }
 
     fn time_blocks(&mut self, metric: Metric, times_ms: &[f64]) {

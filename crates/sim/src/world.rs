@@ -163,6 +163,7 @@ impl<'a, 'w> World<'a, 'w> {
         self.vacancy = Vacancy::default();
         self.leaders = Leaders::new(self.job, &self.settings, self.rule, trial);
         self.monitor = Monitor::new(self.settings, self.network, &self.genesis, is_tracing);
+        self.monitor.kept_trial = self.reporter.watcher.keeps_rounds().then_some(trial);
         self.highest_reached = 0;
         self.next_block_id = 1;
         self.tracer = is_tracing.then(Tracer::default);

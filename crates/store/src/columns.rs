@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
@@ -42,6 +43,11 @@ pub fn of_data(data: &[Datum]) -> ArrayRef {
 pub fn batch(columns: Vec<(impl AsRef<str>, ArrayRef)>) -> RecordBatch {
     RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, column)| (name, column, true)))
         .expect("the columns are of one length")
+}
+
+/// The schema of such a batch.
+pub fn schema(columns: Vec<(&str, DataType)>) -> SchemaRef {
+    Arc::new(Schema::new(columns.into_iter().map(|(name, kind)| Field::new(name, kind, true)).collect::<Vec<_>>()))
 }
 
 /// The batch as a whole Parquet file.

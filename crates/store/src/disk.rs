@@ -32,6 +32,7 @@ pub fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
 
 /// Syncs a draft and gives it its name.
 pub fn publish(draft: NamedTempFile, path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
     draft.as_file().sync_all()?;
     draft.persist(path)?;
     // The new name must outlast a power cut too. Not every file system can sync a folder.

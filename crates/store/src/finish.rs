@@ -1,12 +1,11 @@
-//! Turns a folder's work into what users see: the kept rows in `trials/`, and the tables.
+//! Turns a folder's work into what users see: the kept rows, and the tables.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
 use crate::error::Error;
 use crate::fragments::Control;
-use crate::kept::RowsFile;
-use crate::plan::Keep;
+use crate::kept::{RowKind, RowsFile};
 use crate::products::remove_report;
 use crate::ranges::size;
 use crate::work::Work;
@@ -41,15 +40,16 @@ impl Work<'_> {
         Ok(true)
     }
 
-    /// The files that belong in `trials/`. They are of one kind, so the plainer stay until the fuller have caught up.
+    /// The files that are to be published. Those of trials are of one kind, so the plainer stay until the fuller have caught up.
     pub(crate) fn rows_to_publish(&self) -> Vec<&RowsFile> {
-        let of_kind = |keep| self.folder.plan.cases().flat_map(|case| self.rows_of(case, keep)).collect::<Vec<_>>();
-        let plain = of_kind(Keep::Trials);
-        let full = of_kind(Keep::Counts);
-        if trials_in(&plain) > trials_in(&full) { plain } else { full }
+        let of_kind = |kind| self.folder.plan.cases().flat_map(|case| self.rows_of(case, kind)).collect::<Vec<_>>();
+        let plain = of_kind(RowKind::Trials);
+        let full = of_kind(RowKind::Counts);
+        let of_trials = if trials_in(&plain) > trials_in(&full) { plain } else { full };
+        [of_trials, of_kind(RowKind::Rounds)].concat()
     }
 
-    /// Makes `trials/` hold the counted trials. Says whether it moved any file.
+    /// Makes `trials/` and `rounds/` hold the counted trials. Says whether it moved any file.
     pub fn publish_rows(&self) -> Result<bool, Error> {
         let chosen = self.rows_to_publish();
         let names: HashSet<_> = chosen.iter().map(|file| file.name()).collect();

@@ -19,7 +19,7 @@ use crate::folder::unusable;
 use crate::format::read_study_file;
 use crate::kept;
 use crate::manifest::{Manifest, manifest_path};
-use crate::plan::Plan;
+use crate::plan::{Kept, Plan};
 
 /// Hears what the user should know.
 type Note<'a> = &'a mut dyn FnMut(&str);
@@ -112,7 +112,7 @@ fn raised_to_hold(path: &Path, mut plan: Plan, folders: &[&Folder]) -> Result<Fo
         // Rows for a part of the trials would not agree with the tables, so those of a smaller run stay where they are.
         let asked = |plan: &Plan| plan.study.cases.iter().map(|case| case.trials).sum::<u64>();
         if folder.path == path || asked(&folder.plan) >= asked(&plan) {
-            plan.keep = plan.keep.max(folder.plan.keep);
+            plan.keep = plan.keep.with(folder.plan.keep);
         }
         if asks_the_same {
             let cases = &folder.plan.study.cases;
@@ -193,7 +193,7 @@ fn from_study_file(wanted: &Folder) -> Option<Folder> {
         case.engine.unwrap_or(wanted.plan.engines[wanted_case])
     };
     let engines = study.cases.iter().map(engine_of).collect();
-    let keep = kept::list(&wanted.path).ok()?.iter().map(|file| file.keep).max().unwrap_or_default();
+    let keep = kept::list(&wanted.path).ok()?.iter().fold(Kept::default(), |keep, file| keep.with(file.kind.into()));
     let plan = Plan { study, engines, keep, stream_version: wanted.plan.stream_version };
     Some(Folder::without_manifest(&wanted.path, plan))
 }

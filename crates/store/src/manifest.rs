@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::Error;
 use crate::format::{FORMAT_VERSION, resolve_stored};
-use crate::plan::{Keep, Plan};
+use crate::plan::{Keep, Kept, Plan};
 
 pub fn manifest_path(folder: &Path) -> PathBuf {
     folder.join("state").join("manifest")
@@ -29,6 +29,8 @@ pub struct Manifest {
     #[serde(default, skip_serializing)]
     on_reference: BTreeSet<String>,
     keep: Keep,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    keep_rounds: bool,
     study: String,
 }
 
@@ -40,7 +42,8 @@ impl Manifest {
             seed: plan.study.seed,
             scenarios: plan.scenarios_hash(),
             on_reference: BTreeSet::new(),
-            keep: plan.keep,
+            keep: plan.keep.trials,
+            keep_rounds: plan.keep.rounds,
             study: plan.study_file(),
         };
         let json = serde_json::to_string(&manifest).expect("plain data always serialises");
@@ -73,7 +76,8 @@ impl Manifest {
             if is_listed { Engine::Reference } else { case.engine.unwrap_or(Engine::Kernel) }
         };
         let engines = study.cases.iter().map(engine_of).collect();
-        let plan = Plan { study, engines, keep: self.keep, stream_version: self.stream_version };
+        let keep = Kept { trials: self.keep, rounds: self.keep_rounds };
+        let plan = Plan { study, engines, keep, stream_version: self.stream_version };
         if plan.scenarios_hash() != self.scenarios {
             return Err(Error::Failed(format!(
                 "a file in {} has changed since the run; put back the one that it used",

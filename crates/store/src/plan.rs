@@ -10,6 +10,7 @@ use hustings_text::{Invalid, spelling};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::kept::RowKind;
 use crate::ranges::Trials;
 
 /// How much of each trial a run keeps, beside the totals.
@@ -32,6 +33,62 @@ impl Keep {
     }
 }
 
+/// All the rows that a run keeps.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Kept {
+    /// Of each trial.
+    pub trials: Keep,
+    /// Whether each round has a row.
+    pub rounds: bool,
+}
+
+impl Kept {
+    /// As `--keep` takes it, such as `counts,rounds`.
+    pub fn named(names: &str) -> Result<Self, Invalid> {
+        let kinds = RowKind::ALL.map(|kind| (kind.name(), kind));
+        let mut kept = Self::default();
+        for name in names.split(',') {
+            kept = kept.with(spelling::choose("thing to keep", name, kinds)?.into());
+        }
+        Ok(kept)
+    }
+
+    /// The other way round. It is empty if nothing is kept.
+    pub fn names(self) -> String {
+        self.kinds().map(RowKind::name).collect::<Vec<_>>().join(",")
+    }
+
+    /// Whether any rows are kept.
+    pub fn any(self) -> bool {
+        self != Self::default()
+    }
+
+    /// All that either keeps.
+    pub(crate) fn with(self, other: Self) -> Self {
+        Self { trials: self.trials.max(other.trials), rounds: self.rounds || other.rounds }
+    }
+
+    /// The files that are written.
+    pub(crate) fn kinds(self) -> impl Iterator<Item = RowKind> {
+        let of_trials = match self.trials {
+            Keep::Totals => None,
+            Keep::Trials => Some(RowKind::Trials),
+            Keep::Counts => Some(RowKind::Counts),
+        };
+        of_trials.into_iter().chain(self.rounds.then_some(RowKind::Rounds))
+    }
+}
+
+impl From<RowKind> for Kept {
+    fn from(kind: RowKind) -> Self {
+        match kind {
+            RowKind::Trials => Self { trials: Keep::Trials, rounds: false },
+            RowKind::Counts => Self { trials: Keep::Counts, rounds: false },
+            RowKind::Rounds => Self { trials: Keep::Totals, rounds: true },
+        }
+    }
+}
+
 /// A study, and how it is run. A *case* is a scenario's place in the study.
 #[derive(Debug, Clone)]
 pub struct Plan {
@@ -40,14 +97,14 @@ pub struct Plan {
     /// By case.
     pub engines: Vec<Engine>,
     /// The rows to keep.
-    pub keep: Keep,
+    pub keep: Kept,
     /// That of the trials. It is the present one, unless an earlier release began the run.
     pub stream_version: u32,
 }
 
 impl Plan {
     /// With an engine for each case.
-    pub fn new(study: Study, engines: Vec<Engine>, keep: Keep) -> Self {
+    pub fn new(study: Study, engines: Vec<Engine>, keep: Kept) -> Self {
         Self { study, engines, keep, stream_version: STREAM_VERSION }
     }
 
@@ -65,6 +122,10 @@ impl Plan {
     pub fn job<'a>(&'a self, case: usize, network: &'a Network, trials: Trials) -> Job<'a> {
         let scenario = self.scenario(case);
         Job { scenario, network, streams: Streams::new(self.study.seed, scenario.id()), trials }
+    }
+
+    pub(crate) fn has_protocol(&self) -> bool {
+        self.study.cases.iter().any(|case| case.scenario.consensus.is_some())
     }
 
     pub(crate) fn cases_by_id(&self) -> HashMap<ScenarioId, usize> {

@@ -69,7 +69,7 @@ pub fn read_table(path: &Path) -> Result<Vec<RecordBatch>, Error> {
     batches(path, None).map_err(cannot_read(path))?.collect::<Result<_, _>>().map_err(cannot_read(path))
 }
 
-fn batches(path: &Path, columns: Option<&[&str]>) -> Result<ParquetRecordBatchReader, ParquetError> {
+pub fn batches(path: &Path, columns: Option<&[&str]>) -> Result<ParquetRecordBatchReader, ParquetError> {
     let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(path)?)?;
     let projection = match columns {
         Some(columns) => ProjectionMask::columns(builder.parquet_schema(), columns.iter().copied()),

@@ -14,6 +14,7 @@ use tempfile::TempDir;
 use crate::error::Error;
 use crate::folder::Folder;
 use crate::format::read_study_file;
+use crate::kept::RowsFile;
 use crate::manifest::manifest_path;
 use crate::reader::{Field, scan};
 use crate::summary::Column;
@@ -100,7 +101,7 @@ pub struct Results {
 #[derive(Debug)]
 struct Unfinished {
     tables: TempDir,
-    kept_trials: Vec<PathBuf>,
+    kept: Vec<RowsFile>,
 }
 
 impl Results {
@@ -121,10 +122,10 @@ impl Results {
         let work = folder.work()?;
         let tables = TempDir::new().map_err(disk::cannot_write(&std::env::temp_dir()))?;
         threads::in_pool(|| work.write_tables_to(tables.path()))?;
-        let kept_trials = work.rows_to_publish().iter().map(|file| file.path()).collect();
+        let kept = work.rows_to_publish().into_iter().cloned().collect();
         let partial = work.missing()?.iter().any(|missing| missing.trials() > 0);
         let damaged = work.damaged;
-        let results = Self::read(&folder.path, folder.plan.study, Some(Unfinished { tables, kept_trials }))?;
+        let results = Self::read(&folder.path, folder.plan.study, Some(Unfinished { tables, kept }))?;
         Ok(Self { partial, damaged, ..results })
     }
 
@@ -159,21 +160,18 @@ impl Results {
         Ok(path)
     }
 
-    /// The files of a table or of `trials`, in order.
+    /// The files of a table, or of `trials` or `rounds`, in order.
     pub fn files_of(&self, name: &str) -> Result<Vec<PathBuf>, Error> {
-        if name != "trials" {
+        if !kept::TABLES.contains(&name) {
             return Ok(vec![self.path_of(StoredTable::named(name)?)?]);
         }
-        let files = match &self.unfinished {
-            Some(unfinished) => unfinished.kept_trials.clone(),
-            None => kept::published(&self.path)?,
+        let mut files = match &self.unfinished {
+            Some(unfinished) => unfinished.kept.clone(),
+            None => kept::list(&self.path)?.into_iter().filter(|file| file.is_published).collect(),
         };
-        require!(
-            !files.is_empty(),
-            "{} kept no trials; run it again with keep set to trials or counts",
-            self.path.display()
-        );
-        Ok(files)
+        files.retain(|file| file.kind.table() == name);
+        require!(!files.is_empty(), "{} kept no {name}; run it again with keep set to {name}", self.path.display());
+        Ok(files.iter().map(RowsFile::path).collect())
     }
 
     /// Visits the rows of some scenarios, each with the scenario's place among them and its cells in these columns.

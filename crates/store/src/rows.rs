@@ -4,52 +4,57 @@ use std::sync::Arc;
 
 use arrow_array::builder::OffsetBufferBuilder;
 use arrow_array::{ArrayRef, Float64Array, Int32Array, Int64Array, ListArray, StringArray};
-use arrow_schema::{DataType, Field};
+use arrow_schema::{DataType, Field, FieldRef, SchemaRef};
 use hustings_model::{Metric, TrialResults};
-use parquet::basic::{Compression, Encoding};
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
+use crate::columns;
 use crate::error::Error;
 use crate::folder::Folder;
-use crate::kept::RowsFile;
+use crate::kept::RowKind;
 use crate::plan::Plan;
 use crate::ranges::Trials;
-use crate::{columns, disk};
+use crate::rows_writer::{RowSchemas, RowsWriter};
+
+/// The columns of every file in a run of this plan, with or without the counts.
+pub(crate) fn schema(plan: &Plan, has_counts: bool) -> SchemaRef {
+    let is_measured = |metric: &&Metric| plan.study.cases.iter().any(|case| metric.is_per_trial_in(&case.scenario));
+    let mut fields = vec![("scenario_id", DataType::Utf8), ("trial", DataType::Int64)];
+    fields.extend(Metric::ALL.iter().filter(is_measured).map(|metric| (metric.name(), DataType::Float64)));
+    if has_counts {
+        fields.push(("counts", DataType::List(count_field())));
+    }
+    columns::schema(fields)
+}
+
+fn count_field() -> FieldRef {
+    Arc::new(Field::new_list_field(DataType::Int32, false))
+}
 
 impl Folder {
-    /// The metrics of the kept trials: the same in every file, so that they read as one table.
-    pub fn kept_metrics(&self) -> Vec<Metric> {
-        let is_measured =
-            |metric: &Metric| self.plan.study.cases.iter().any(|case| metric.is_per_trial_in(&case.scenario));
-        Metric::ALL.iter().copied().filter(is_measured).collect()
-    }
-
     /// Writes these trials as a file that waits to be published.
-    pub fn write_rows(
+    pub fn write_trials(
         &self,
         case: usize,
         trials: &Trials,
         results: &TrialResults,
-        metrics: &[Metric],
+        schemas: &RowSchemas,
     ) -> Result<(), Error> {
         let id = self.plan.scenario(case).id();
-        let rows = results.trials();
         let mut table: Vec<(&str, ArrayRef)> = vec![
-            ("scenario_id", Arc::new(StringArray::new_repeated(id.to_string(), rows))),
+            ("scenario_id", Arc::new(StringArray::new_repeated(id.to_string(), results.trials()))),
             ("trial", Arc::new(Int64Array::from_iter_values(trials.start as i64..trials.end as i64))),
         ];
-        for &metric in metrics {
-            let values = results.column(metric);
-            let column = if values.is_empty() { Float64Array::new_null(rows) } else { reals(values) };
-            table.push((metric.name(), Arc::new(column)));
+        for metric in results.metrics() {
+            table.push((metric.name(), Arc::new(reals(results.column(metric)))));
         }
+        let mut kind = RowKind::Trials;
         if let Some(counts) = &results.counts {
             table.push(("counts", Arc::new(lists(counts, results.wins.len()))));
+            kind = RowKind::Counts;
         }
-        let bytes = columns::encode(&columns::batch(table), properties(&self.plan, metrics))
-            .map_err(disk::cannot_write(&self.path))?;
-        let file = RowsFile::new(&self.path, id, trials.clone(), self.plan.keep, &bytes, self.plan.stream(case));
-        disk::write_through(&self.state(), &file.path(), &bytes)
+        let mut file = RowsWriter::new(self, case, kind, schemas)?;
+        file.write(&columns::batch(table))?;
+        file.save(trials.clone()).map(drop)
     }
 }
 
@@ -70,20 +75,5 @@ fn lists(counts: &[i32], nodes: usize) -> ListArray {
     for _ in 0..rows {
         offsets.push_length(nodes);
     }
-    let item = Arc::new(Field::new_list_field(DataType::Int32, false));
-    ListArray::new(item, offsets.finish(), Arc::new(Int32Array::from(counts.to_vec())), None)
-}
-
-/// Settings that keep up with the kernel.
-fn properties(plan: &Plan, metrics: &[Metric]) -> WriterProperties {
-    let mut properties = columns::properties(plan)
-        .set_compression(Compression::UNCOMPRESSED)
-        .set_statistics_enabled(EnabledStatistics::None)
-        .set_column_dictionary_enabled("trial".into(), false)
-        .set_column_encoding("trial".into(), Encoding::DELTA_BINARY_PACKED);
-    // A time seldom repeats, so a dictionary of them would only cost.
-    for metric in metrics.iter().filter(|metric| !metric.is_discrete()) {
-        properties = properties.set_column_dictionary_enabled(metric.name().into(), false);
-    }
-    properties.build()
+    ListArray::new(count_field(), offsets.finish(), Arc::new(Int32Array::from(counts.to_vec())), None)
 }

@@ -112,8 +112,7 @@ impl StoredTable {
 
     /// Those that a run of this plan writes.
     pub(crate) fn of(plan: &Plan) -> Vec<Self> {
-        let has_blocks = plan.study.cases.iter().any(|case| case.scenario.consensus.is_some());
-        Self::ALL.into_iter().filter(|table| *table != Self::Blocks || has_blocks).collect()
+        Self::ALL.into_iter().filter(|table| *table != Self::Blocks || plan.has_protocol()).collect()
     }
 
     pub(crate) fn rows(self, study: &Study, analyses: &[Analysis]) -> RecordBatch {

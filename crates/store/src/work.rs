@@ -14,8 +14,7 @@ use crate::checkpoints::write_frames;
 use crate::error::Error;
 use crate::folder::Folder;
 use crate::frames::{self, Contents, FINAL_BYTES, Head, Label, Session};
-use crate::kept::{self, RowsFile};
-use crate::plan::Keep;
+use crate::kept::{self, RowKind, RowsFile};
 use crate::ranges::{self, Trials};
 use crate::{disk, threads};
 
@@ -256,9 +255,14 @@ impl Work<'_> {
             rows: Vec::new(),
             expected_later: target.expected.saturating_sub(target.next),
         };
-        if plan.keep != Keep::Totals {
-            let kept: Vec<_> = self.rows_of(case, plan.keep).iter().map(|file| file.trials.clone()).collect();
-            missing.rows = ranges::without(&ranges::common(wanted, &self.done(case)), &kept);
+        if plan.keep.any() {
+            let counted = ranges::common(wanted, &self.done(case));
+            let mut with_all_rows = counted.clone();
+            for kind in plan.keep.kinds() {
+                let kept: Vec<_> = self.rows_of(case, kind).iter().map(|file| file.trials.clone()).collect();
+                with_all_rows = ranges::common(&with_all_rows, &kept);
+            }
+            missing.rows = ranges::without(&counted, &with_all_rows);
         }
         Ok(missing)
     }
@@ -284,7 +288,7 @@ impl Work<'_> {
         let files: Vec<_> =
             plan.cases().flat_map(|case| self.rows[case].iter().map(move |file| (case, file))).collect();
         let damaged_path =
-            |(case, file): &(usize, &RowsFile)| Ok(file.read(plan.stream(*case))?.is_none().then(|| file.path()));
+            |(case, file): &(usize, &RowsFile)| Ok((!file.is_sound(plan.stream(*case))?).then(|| file.path()));
         let damaged: Vec<_> = threads::in_pool(|| files.par_iter().map(damaged_path).collect::<Result<_, Error>>())?;
         self.damaged.extend(damaged.into_iter().flatten());
         Ok(())
@@ -300,10 +304,10 @@ impl Work<'_> {
     }
 
     /// The files of one kind that hold the most of a case's counted trials, with none twice.
-    pub(crate) fn rows_of(&self, case: usize, keep: Keep) -> Vec<&RowsFile> {
+    pub(crate) fn rows_of(&self, case: usize, kind: RowKind) -> Vec<&RowsFile> {
         let done = self.done(case);
         let is_counted = |file: &RowsFile| ranges::without(std::slice::from_ref(&file.trials), &done).is_empty();
-        let files = self.rows[case].iter().filter(|file| file.keep == keep && is_counted(file));
+        let files = self.rows[case].iter().filter(|file| file.kind == kind && is_counted(file));
         ranges::best_cover(files.collect(), |file| &file.trials)
     }
 
@@ -330,15 +334,14 @@ impl Work<'_> {
                 }
             }
             for case in source.plan.cases() {
-                for file in work.rows[case]
-                    .iter()
-                    .filter(|file| file.keep <= self.folder.plan.keep && !known_rows.contains(&file.name()))
-                {
-                    match file.read(source.plan.stream(case))? {
-                        Some(rows) => {
-                            disk::write_through(&self.folder.state(), &file.copied_to(&self.folder.path).path(), &rows)?
-                        }
-                        None => damaged.push(file.path()),
+                let keep = self.folder.plan.keep;
+                let is_wanted =
+                    |file: &&RowsFile| keep.with(file.kind.into()) == keep && !known_rows.contains(&file.name());
+                for file in work.rows[case].iter().filter(is_wanted) {
+                    if file.is_sound(source.plan.stream(case))? {
+                        file.copy_to(self.folder)?;
+                    } else {
+                        damaged.push(file.path());
                     }
                 }
                 let sound = work.rows[case].iter().filter(|file| !damaged.contains(&file.path()));

@@ -9,7 +9,7 @@ use hustings_model::Metric;
 use hustings_registry::Registry;
 use hustings_report::Format;
 use hustings_runner::Shard;
-use hustings_store::{Keep, StoredTable};
+use hustings_store::{Kept, StoredTable};
 use hustings_study::Key;
 
 use super::keys::{Keys, with_choices};
@@ -114,9 +114,9 @@ pub struct Run {
     /// auto, avx512, avx2 or baseline; all give the same results
     #[arg(long, default_value = "auto")]
     pub simd: String,
-    /// Also write a row per trial: trials, or counts for the rounds that each node led too
-    #[arg(long, value_parser = Keep::named)]
-    pub keep: Option<Keep>,
+    /// Also write rows: trials, counts (trials with each node's wins) or rounds; join them as counts,rounds
+    #[arg(long, value_name = "ROWS", value_parser = Kept::named)]
+    pub keep: Option<Kept>,
     /// Run slice I of N, from 0
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,

@@ -37,10 +37,12 @@ impl Context<'_> {
 
     /// With the best SIMD level of this machine.
     fn options(&self, run: &Run) -> Options {
+        let kept = run.keep.unwrap_or_default();
         Options {
             out: run.out.clone(),
             threads: run.threads,
-            keep: run.keep.unwrap_or_default(),
+            keep: kept.trials,
+            keep_rounds: kept.rounds,
             shard: run.shard,
             max_time: run.max_time,
             fresh: run.fresh,

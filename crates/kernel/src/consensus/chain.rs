@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use hustings_model::engine::{Reporter, Stopped};
 use hustings_model::trace::{Action, ActionKind, Event, EventKind};
-use hustings_model::{ChainSums, Metric, TrialResults};
+use hustings_model::{BlockResult, ChainSums, Metric, RoundResult, TrialResults};
 use hustings_simd::lanes::{Floats, Ints, LANES, Mask, NOBODY, Sums, count, each_lane, floats, ints};
 
 use super::settings::Settings;
@@ -14,6 +14,7 @@ use super::times::{NEVER, earliest};
 use super::transport::Transport;
 use crate::batch::{BATCH, Batch};
 use crate::counts::Counts;
+use crate::group::Group;
 
 /// One block in each lane.
 #[derive(Clone, Copy)]
@@ -92,6 +93,10 @@ pub struct Chain<'a, 'p, S: Simd> {
     rounds: u32,
     /// The lanes whose trials are asked for.
     wanted: Range<usize>,
+    /// The trial in lane 0.
+    first_trial: u64,
+    keeps_rounds: bool,
+    timeout_unit_ms: f64,
     traced_lane: Option<usize>,
     /// The simulated time at the traced lane's origin.
     origin_ms: f64,
@@ -116,8 +121,11 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
             due: floats(simd, 0.0),
             round: 0,
             rounds: settings.rounds,
+            keeps_rounds: reporter.watcher.keeps_rounds(),
             reporter,
             wanted: 0..0,
+            first_trial: 0,
+            timeout_unit_ms,
             traced_lane,
             origin_ms: 0.0,
             counts: Counts::new(simd, (0..settings.nodes).collect(), settings.nodes, timeout_unit_ms),
@@ -128,13 +136,14 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
 
     /// Begins sixteen new trials.
     #[inline(always)]
-    pub fn start(&mut self, wanted: Range<usize>) {
+    pub fn start(&mut self, group: Group) {
         let simd = self.due.simd;
         self.running = Mask::splat(simd, true);
         self.committed = floats(simd, 0.0);
         self.timestamp = floats(simd, 0.0);
         self.round = 0;
-        self.wanted = wanted;
+        self.wanted = group.wanted;
+        self.first_trial = group.first_trial;
         self.origin_ms = 0.0;
         self.sums = BlockSums::new(simd);
     }
@@ -230,12 +239,30 @@ impl<'a, 'p, S: Simd> Chain<'a, 'p, S> {
                 self.reporter.watcher.time_blocks(Metric::BlockMs, &[block_ms[lane]]);
             }
         }
+        if self.keeps_rounds {
+            self.keep_rounds(block, commit_ms, block_ms);
+        }
         if let Some(lane) = self.traced_lane
             && self.running.test(lane)
         {
             let leader = block.leader[lane] as usize;
             let kind = EventKind::Committed { leader, commit_ms: commit_ms[lane], block_ms: block_ms[lane], txs: None };
             self.trace(block.views[lane] as u32, block.time[lane], kind);
+        }
+    }
+
+    #[inline(never)]
+    fn keep_rounds(&mut self, block: &Commit<S>, commit_ms: [f64; LANES], block_ms: [f64; LANES]) {
+        for lane in each_lane(self.running).filter(|lane| self.wanted.contains(lane)) {
+            let views = block.views[lane] as u32;
+            self.reporter.watcher.keep_round(RoundResult {
+                trial: self.first_trial + lane as u64,
+                round: self.round,
+                leader: block.leader[lane] as u32,
+                timeout_ms: f64::from(block.timeout[lane]) * self.timeout_unit_ms,
+                ballots: block.ballots[lane].into(),
+                block: Some(BlockResult { commit_ms: commit_ms[lane], block_ms: block_ms[lane], views, txs: None }),
+            });
         }
     }
 

@@ -39,7 +39,7 @@ pub fn simulate<S: Simd>(
     for group in groups(&job.trials) {
         transport.start(simd, job.streams, group.first_trial);
         leaders.start(simd, &mut transport.rng);
-        chain.start(group.wanted);
+        chain.start(group);
         match settings.protocol {
             Protocol::Qbft | Protocol::Ibft2 | Protocol::Pbft => {
                 three_phase::run(simd, settings, transport, leaders, chain)

@@ -30,8 +30,8 @@ mod voting;
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use hustings_model::TrialResults;
 use hustings_model::engine::{Job, Reporter, Stopped};
+use hustings_model::{RoundResult, TrialResults};
 use hustings_odds::ballot;
 use hustings_simd::lanes::{Floats, Ints, floats};
 use hustings_simd::order::nth;
@@ -43,7 +43,7 @@ use self::ranking::Ranking;
 use self::voting::Voting;
 use crate::batch::{BATCH, Batch};
 use crate::counts::Counts;
-use crate::group::{groups, traced_lane};
+use crate::group::{Group, groups, traced_lane};
 use crate::scope::Pick;
 
 enum Method<'a, S: Simd> {
@@ -151,9 +151,35 @@ pub fn simulate<S: Simd>(
             election.hold(simd, &mut batch, &mut rng, reporter)?;
             results.stop_at(election.electorate.scores.as_ref().and_then(|scores| scores.fault.as_ref()))?;
             counts.add(simd, &batch);
+            if reporter.watcher.keeps_rounds() {
+                keep_rounds(&batch, first_round, &group, &election, reporter);
+            }
             reporter.add_work(0, (batch.rounds * group.wanted.len()) as u64)?;
         }
         counts.push_to(simd, results, None, group.wanted);
     }
     Ok(())
+}
+
+#[inline(never)]
+fn keep_rounds<S: Simd>(
+    batch: &Batch<S>,
+    first_round: usize,
+    group: &Group,
+    election: &Election<S>,
+    reporter: &mut Reporter,
+) {
+    for lane in group.wanted.clone() {
+        for place in 0..batch.rounds {
+            let Ok(row) = usize::try_from(batch.leaders[place][lane]) else { continue };
+            reporter.watcher.keep_round(RoundResult {
+                trial: group.first_trial + lane as u64,
+                round: (first_round + place) as u32,
+                leader: election.electorate.presence.live[row] as u32,
+                timeout_ms: f64::from(batch.timeouts[place][lane]) * election.unit_ms(),
+                ballots: batch.ballots[place][lane].into(),
+                block: None,
+            });
+        }
+    }
 }

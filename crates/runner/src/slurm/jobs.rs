@@ -36,7 +36,7 @@ fn record_path(folder: &Path) -> PathBuf {
 /// All that decides which trials a shard runs, and what it keeps of them.
 pub fn layout(plan: &Plan, shards: u32) -> String {
     let trials: Vec<_> = plan.study.cases.iter().flat_map(|case| case.trials.to_le_bytes()).collect();
-    format!("{shards} shards of {:016x}, keeping {:?}", xxhash_rust::xxh3::xxh3_64(&trials), plan.keep)
+    format!("{shards} shards of {:016x}, keeping {}", xxhash_rust::xxh3::xxh3_64(&trials), plan.keep.names())
 }
 
 fn entries(jobs: &[Job]) -> Result<Vec<client::Entry>, String> {

@@ -7,7 +7,7 @@ mod jobs;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use hustings_store::{Error, Keep, lifecycle, threads, write_atomically};
+use hustings_store::{Error, lifecycle, threads, write_atomically};
 use hustings_study::Study;
 use hustings_text::number::counted;
 use hustings_text::{Invalid, invalid, require, spelling};
@@ -85,10 +85,9 @@ impl Batch {
         let max_time = options.max_time.map(|time| format!("--max-time={}ms", time.as_millis()));
         let mut run: Vec<_> = program().chain(["run", &study_file, "--out", folder, "--simd", simd]).collect();
         run.extend(max_time.as_deref());
-        match options.keep {
-            Keep::Totals => {}
-            Keep::Trials => run.push("--keep=trials"),
-            Keep::Counts => run.push("--keep=counts"),
+        let keep = format!("--keep={}", options.kept().names());
+        if options.kept().any() {
+            run.push(&keep);
         }
         let task_script = format!(
             "#!/bin/bash\nrun=({})\nshards={}\nlogs={}\n{}",
@@ -174,7 +173,7 @@ impl Batch {
 
     fn merge(&self, after: &[&str]) -> Vec<String> {
         // Reading the checkpoints, and checking kept trials at 100 MB a second.
-        let kept_bytes = if self.forecast.plan.keep == Keep::Totals { 0.0 } else { self.forecast.disk_bytes };
+        let kept_bytes = if self.forecast.plan.keep.any() { self.forecast.disk_bytes } else { 0.0 };
         let reading = 0.02 * f64::from(self.shards) + kept_bytes / 1e8;
         let load = Load { total: self.forecast.table_seconds + reading * self.threads as f64, longest_trial: 0.0 };
         let dependency = (!after.is_empty()).then(|| format!("--dependency=afterany:{}", after.join(":")));

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use hustings_model::engine::Watcher;
 use hustings_model::trace::{Event, EventKind};
-use hustings_model::{ChainSums, Metric, Network, Role, TrialResults};
+use hustings_model::{BlockResult, ChainSums, Metric, Network, Role, RoundResult, TrialResults};
 use hustings_reference::Counts;
 
 use crate::block::Block;
@@ -86,6 +86,9 @@ pub struct Monitor<'a> {
     commit_times_ms: Vec<f64>,
     block_times_ms: Vec<f64>,
     trace: Option<Vec<Event>>,
+    rounds: Vec<RoundResult>,
+    /// The trial, if the watcher keeps its rounds.
+    pub kept_trial: Option<u64>,
 }
 
 impl<'a> Monitor<'a> {
@@ -114,6 +117,8 @@ impl<'a> Monitor<'a> {
             commit_times_ms: Vec::with_capacity(capacity),
             block_times_ms: Vec::with_capacity(capacity),
             trace: is_tracing.then(Vec::new),
+            rounds: Vec::new(),
+            kept_trial: None,
         }
     }
 
@@ -278,6 +283,11 @@ impl<'a> Monitor<'a> {
         }
         self.commit_times_ms.push(commit_ms);
         self.block_times_ms.push(block_ms);
+        if let Some(trial) = self.kept_trial {
+            let Leader { node, timeout_ms, ballots, .. } = leader;
+            let block = Some(BlockResult { commit_ms, block_ms, views, txs });
+            self.rounds.push(RoundResult { trial, round, leader: node as u32, timeout_ms, ballots, block });
+        }
         if let Some(trace) = &mut self.trace {
             let kind = EventKind::Committed { leader: leader.node, commit_ms, block_ms, txs };
             trace.push(Event { round, ballots: views, kind, time_ms: Some(time_ms), ..Event::default() });
@@ -315,6 +325,9 @@ impl<'a> Monitor<'a> {
     fn report_times(&mut self, watcher: &mut dyn Watcher) {
         watcher.time_blocks(Metric::CommitMs, &self.commit_times_ms);
         watcher.time_blocks(Metric::BlockMs, &self.block_times_ms);
+        for round in self.rounds.drain(..) {
+            watcher.keep_round(round);
+        }
         self.commit_times_ms.clear();
         self.block_times_ms.clear();
         if let Some(throughput) = &mut self.throughput {
