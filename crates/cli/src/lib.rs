@@ -65,7 +65,9 @@ pub use hustings_model::{
 };
 pub use hustings_reference::{Rng, Round, Rule, Selection};
 pub use hustings_registry::{Draft, Registry};
-pub use hustings_report::{Cell, Comparison, Format, Query, Table, compare, show, summary, write_report};
+pub use hustings_report::{
+    Cell, Comparison, Format, Query, Table, compare, show, summary, write_report, write_report_to,
+};
 pub use hustings_runner::{
     Audit, Ending, Finding, Forecast, MissedTurns, Observer, Options, Outcome, Progress, Shard, SimdLevel, Status,
     Trace, audit, forecast, merge, run, status, trace, trace_with,

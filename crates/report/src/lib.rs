@@ -22,7 +22,7 @@ mod timeouts;
 mod view;
 
 pub use compare::{Comparison, compare};
-pub use page::write_report;
+pub use page::{write_report, write_report_to};
 pub use printer::Printer;
 pub use show::{Query, show, show_in_parts};
 pub use summary::summary;

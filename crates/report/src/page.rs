@@ -1,12 +1,13 @@
 //! The report: one page that needs nothing else, and each of its figures as a file.
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hustings_model::Metric;
 use hustings_model::engine::Engine;
 use hustings_store::{Error, Results, StoredTable, figure_path, remove_report, report_path, threads, write_atomically};
 use hustings_text::number::counted;
+use hustings_text::require;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rayon::prelude::*;
 
@@ -29,6 +30,20 @@ const LISTED: usize = 500;
 
 /// Writes `report.html` and `figures/*.svg` in the run's folder, and returns the page's path.
 pub fn write_report(results: &Results) -> Result<PathBuf, Error> {
+    write_report_in(&results.path, results)
+}
+
+/// The same in another folder, as the report of several runs needs. That must not be a run's.
+pub fn write_report_to(folder: &Path, results: &Results) -> Result<PathBuf, Error> {
+    require!(
+        !folder.join("study.toml").exists(),
+        "--out: {} holds a run, which has a report of its own; choose another folder",
+        folder.display()
+    );
+    write_report_in(folder, results)
+}
+
+fn write_report_in(folder: &Path, results: &Results) -> Result<PathBuf, Error> {
     let view = View::of(results);
     let paper = paper::Review::of(&view);
     let own = figures(results, &view)?;
@@ -40,15 +55,14 @@ pub fn write_report(results: &Results) -> Result<PathBuf, Error> {
     let page = page(results, &view, own_shown, paper.as_ref().map(|review| (review, papers_shown)))?;
     // The page names its figures, which is how they are told from the user's own when they go stale. So it comes first.
     let page = page.into_string();
-    if std::fs::read_to_string(report_path(&results.path)).is_ok_and(|old| old != page) {
-        remove_report(&results.path)?;
+    if std::fs::read_to_string(report_path(folder)).is_ok_and(|old| old != page) {
+        remove_report(folder)?;
     }
-    write_atomically(&report_path(&results.path), page.as_bytes())?;
-    let write = |(figure, svg): (&&Figure, &String)| {
-        write_atomically(&results.path.join(figure_path(&figure.name)), svg.as_bytes())
-    };
+    write_atomically(&report_path(folder), page.as_bytes())?;
+    let write =
+        |(figure, svg): (&&Figure, &String)| write_atomically(&folder.join(figure_path(&figure.name)), svg.as_bytes());
     threads::in_pool(|| all.par_iter().zip(&drawings).try_for_each(write))?;
-    Ok(report_path(&results.path))
+    Ok(report_path(folder))
 }
 
 fn inline(figure: &Figure, svg: &str) -> Markup {

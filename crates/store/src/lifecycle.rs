@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use hustings_model::engine::STREAM_VERSION;
 use hustings_study::input_path;
+use hustings_text::number::counted;
 use hustings_text::{Invalid, invalid};
 
 use crate::disk::{self, DRAFT_PREFIX};
@@ -17,14 +18,14 @@ use crate::error::Error;
 use crate::folder::Folder;
 use crate::folder::unusable;
 use crate::format::read_study_file;
-use crate::kept;
+use crate::kept::{self, RowKind};
 use crate::manifest::{Manifest, manifest_path};
 use crate::plan::{Kept, Plan};
 
 /// Hears what the user should know.
 type Note<'a> = &'a mut dyn FnMut(&str);
 
-/// Starts a run, or takes up the one that is there. With `fresh`, its work is removed.
+/// Starts a run, or takes up the one that is there. The plan may add scenarios to that. With `fresh`, its work is removed.
 ///
 /// A folder that holds anything else is refused, and left as it was.
 pub fn prepare(path: &Path, plan: Plan, fresh: bool, note: Note) -> Result<Folder, Error> {
@@ -39,8 +40,9 @@ pub fn prepare(path: &Path, plan: Plan, fresh: bool, note: Note) -> Result<Folde
         return Err(refused(path, &format!("a run of {difference}")).into());
     }
     let mut plan = wanted.plan;
-    let stored_engines: Vec<_> =
-        plan.cases_in(&stored.plan).into_iter().map(|case| stored.plan.engines[case]).collect();
+    let stored_cases = plan.cases_in(&stored.plan);
+    let stored_engine = |case: usize| stored_cases[case].map_or(plan.engines[case], |case| stored.plan.engines[case]);
+    let stored_engines: Vec<_> = plan.cases().map(stored_engine).collect();
     let demands = plan.study.cases.iter().map(|case| case.engine);
     if demands.zip(&stored_engines).any(|(demand, stored)| demand.is_some_and(|engine| engine != *stored)) {
         return Err(refused(path, "a run of another engine").into());
@@ -63,60 +65,65 @@ pub fn prepare(path: &Path, plan: Plan, fresh: bool, note: Note) -> Result<Folde
         ));
     }
     refuse_new_trials_for_old_streams(&folder)?;
+    let added = stored_cases.iter().filter(|case| case.is_none()).count() as u64;
+    if added > 0 {
+        note(&format!("the study in {} grows by {}", path.display(), counted(added, "scenario")));
+    }
     change_plan(stored, folder.plan)
 }
 
 /// Readies a folder to take in the work of others. If it holds a run already, that keeps its name and settings.
 pub fn prepare_merge(path: &Path, sources: &[Folder], note: Note) -> Result<Folder, Error> {
-    let wanted = joint(sources)?;
-    let wanted = Folder { path: path.to_owned(), ..wanted };
+    let wanted = Folder { path: path.to_owned(), ..joint_at(path, sources)? };
     let Some(stored) = begin_or_open(&wanted, note)? else { return keep_plan(wanted) };
-    if let Some(difference) = wanted.plan.difference(&stored.plan) {
+    // A run that is not being merged is joined only if the others cover it, so that a slip in --out changes nothing.
+    if let Some(difference) = wanted.plan.other_study(&stored.plan).or_else(|| wanted.plan.difference(&stored.plan)) {
         return Err(refused(path, &format!("a run of {difference}")).into());
     }
     let all: Vec<_> = [&stored].into_iter().chain(sources).collect();
-    let plan = joint_plan(&all)?.plan;
+    let plan = joint_plan(path, &all)?.plan;
     change_plan(stored, plan)
 }
 
 /// The first folder, with a plan that covers them all. Folders of other runs are refused, and nothing is written.
 pub fn joint(folders: &[Folder]) -> Result<Folder, Error> {
+    joint_at(folders.first().map_or(Path::new(""), |first| &first.path), folders)
+}
+
+fn joint_at(path: &Path, folders: &[Folder]) -> Result<Folder, Error> {
     let first = folders.first().ok_or_else(|| invalid!("give at least one run's folder"))?;
     if folders.len() == 1 {
         return Ok(first.clone());
     }
-    for other in &folders[1..] {
-        if let Some(difference) = first.plan.difference(&other.plan) {
-            let (other, first) = (other.path.display(), first.path.display());
-            return Err(invalid!("{other} holds a run of {difference} than {first}; leave one of them out").into());
-        }
-    }
-    joint_plan(&folders.iter().collect::<Vec<_>>())
+    joint_plan(path, &folders.iter().collect::<Vec<_>>())
 }
 
-fn joint_plan(folders: &[&Folder]) -> Result<Folder, Error> {
+/// For a folder at `path`, which may be one of them.
+fn joint_plan(path: &Path, folders: &[&Folder]) -> Result<Folder, Error> {
     let mut plan = folders[0].plan.clone();
+    for other in &folders[1..] {
+        if let Some(difference) = plan.difference(&other.plan) {
+            let other = other.path.display();
+            return Err(invalid!("{other} holds a run of {difference} than the folders before it; leave it out").into());
+        }
+        plan.include(&other.plan)?;
+    }
     // Under `precision`, `trials` is only a cap, and asks for nothing.
     for other in folders[1..].iter().filter(|other| other.plan.study.precision.is_none()) {
-        let asked: Vec<_> =
-            plan.cases_in(&other.plan).into_iter().map(|case| other.plan.study.cases[case].trials).collect();
+        let asked = plan.numbers_in(&other.plan, |case| case.trials);
         plan.study.hold_at_least(&asked);
     }
-    raised_to_hold(&folders[0].path, plan, folders)
+    plan.keep = Kept::default();
+    raised_to_hold(path, plan, folders)
 }
 
 /// The plan, raised so that its tables and rows hold the work in these folders too.
 fn raised_to_hold(path: &Path, mut plan: Plan, folders: &[&Folder]) -> Result<Folder, Error> {
     let asks_the_same = folders.iter().all(|folder| folder.plan.study.asks_the_same_as(&plan.study));
+    plan.keep = rows_to_keep(path, &plan, folders);
     for folder in folders {
-        // Rows for a part of the trials would not agree with the tables, so those of a smaller run stay where they are.
-        let asked = |plan: &Plan| plan.study.cases.iter().map(|case| case.trials).sum::<u64>();
-        if folder.path == path || asked(&folder.plan) >= asked(&plan) {
-            plan.keep = plan.keep.with(folder.plan.keep);
-        }
         if asks_the_same {
-            let cases = &folder.plan.study.cases;
-            let inherited: Vec<_> = plan.cases_in(&folder.plan).into_iter().map(|case| cases[case].at_least).collect();
+            let inherited = plan.numbers_in(&folder.plan, |case| case.at_least);
             plan.study.hold_at_least(&inherited);
         }
     }
@@ -129,6 +136,26 @@ fn raised_to_hold(path: &Path, mut plan: Plan, folders: &[&Folder]) -> Result<Fo
         folder.plan.study.hold_at_least(&held);
     }
     Ok(Folder::following(path, folder.plan))
+}
+
+/// Those that the folder has kept so far, and those that the others have for all the trials.
+///
+/// Rows for a part of the trials would not agree with the tables, so they stay where they are.
+fn rows_to_keep(path: &Path, plan: &Plan, folders: &[&Folder]) -> Kept {
+    let own = folders.iter().find(|folder| folder.path == path);
+    let mut keep = own.map_or(Kept::default(), |folder| plan.keep.with(folder.plan.keep));
+    for kind in RowKind::ALL {
+        let mut kept = vec![0; plan.cases().len()];
+        for folder in folders.iter().filter(|folder| folder.plan.keep.covers(kind)) {
+            for (kept, asked) in kept.iter_mut().zip(plan.numbers_in(&folder.plan, |case| case.trials)) {
+                *kept = asked.max(*kept);
+            }
+        }
+        if plan.study.cases.iter().zip(kept).all(|(case, kept)| kept >= case.trials) {
+            keep = keep.with(kind.into());
+        }
+    }
+    keep
 }
 
 fn refuse_new_trials_for_old_streams(folder: &Folder) -> Result<(), Error> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use hustings_model::engine::{Engine, Job, STREAM_VERSION, Streams};
 use hustings_model::{Network, ScenarioId};
-use hustings_study::{KeyedScenario, Study};
+use hustings_study::{Case, KeyedScenario, Study, axes_of};
 use hustings_text::{Invalid, spelling};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -66,6 +66,11 @@ impl Kept {
     /// All that either keeps.
     pub(crate) fn with(self, other: Self) -> Self {
         Self { trials: self.trials.max(other.trials), rounds: self.rounds || other.rounds }
+    }
+
+    /// Whether it keeps all that a file of this kind holds.
+    pub(crate) fn covers(self, kind: RowKind) -> bool {
+        self.with(kind.into()) == self
     }
 
     /// The files that are written.
@@ -132,10 +137,29 @@ impl Plan {
         self.cases().map(|case| (self.scenario(case).id(), case)).collect()
     }
 
-    /// For each of its cases, that of the same scenario in another plan of the same scenarios.
-    pub(crate) fn cases_in(&self, other: &Self) -> Vec<usize> {
+    /// For each of its cases, that of the same scenario in another plan, if that has it.
+    pub(crate) fn cases_in(&self, other: &Self) -> Vec<Option<usize>> {
         let by_id = other.cases_by_id();
-        self.cases().map(|case| by_id[&self.scenario(case).id()]).collect()
+        self.cases().map(|case| by_id.get(&self.scenario(case).id()).copied()).collect()
+    }
+
+    /// By case: some number that another plan has for the same scenario, or 0 if it lacks the scenario.
+    pub(crate) fn numbers_in(&self, other: &Self, number_of: impl Fn(&Case) -> u64) -> Vec<u64> {
+        self.cases_in(other)
+            .into_iter()
+            .map(|case| case.map_or(0, |case| number_of(&other.study.cases[case])))
+            .collect()
+    }
+
+    /// Takes in the scenarios of another plan that it lacks, with their engines.
+    pub(crate) fn include(&mut self, other: &Self) -> Result<(), Invalid> {
+        let mut engines = HashMap::new();
+        for plan in [other, self] {
+            engines.extend(plan.cases().map(|case| (plan.scenario(case).id(), plan.engines[case])));
+        }
+        self.study.include(&other.study)?;
+        self.engines = self.study.cases.iter().map(|case| engines[&case.scenario.id()]).collect();
+        Ok(())
     }
 
     /// A hash of the set of scenarios.
@@ -162,25 +186,33 @@ impl Plan {
         Path::new("results").join(format!("{name}-{:08x}", identity >> 32))
     }
 
-    /// How another plan differs in what it is a run of, if it does.
+    /// How another plan differs in what it is a run of, unless this one is the same or has grown from it.
     pub(crate) fn other_study(&self, other: &Self) -> Option<String> {
-        if self.scenarios_hash() != other.scenarios_hash() {
-            return Some("another study, with other scenarios".into());
+        if let Some(case) = other.cases_in(self).iter().position(Option::is_none) {
+            let scenario = other.scenario(case);
+            let keys = axes_of(self.study.cases.iter().map(|case| &case.scenario).chain([scenario]));
+            return Some(format!(
+                "another study, with scenarios that this one lacks, such as {}",
+                scenario.describe(&keys)
+            ));
         }
+        self.other_seed(other)
+    }
+
+    fn other_seed(&self, other: &Self) -> Option<String> {
         (self.study.seed != other.study.seed)
             .then(|| format!("another seed ({}, not {})", other.study.seed, self.study.seed))
     }
 
-    /// How another plan differs from this one, if their trials cannot be mixed.
+    /// How another plan differs from this one, if their trials cannot be in one run.
     pub fn difference(&self, other: &Self) -> Option<String> {
-        if let Some(difference) = self.other_study(other) {
+        if let Some(difference) = self.other_seed(other) {
             return Some(difference);
         }
         if self.stream_version != other.stream_version {
             return Some(format!("another stream version ({}, not {})", other.stream_version, self.stream_version));
         }
-        let engines_differ =
-            self.cases_in(other).into_iter().zip(&self.engines).any(|(case, own)| other.engines[case] != *own);
-        engines_differ.then(|| "another engine".into())
+        let differs = |(case, own): (Option<usize>, &Engine)| case.is_some_and(|case| other.engines[case] != *own);
+        self.cases_in(other).into_iter().zip(&self.engines).any(differs).then(|| "another engine".into())
     }
 }

@@ -19,7 +19,7 @@ use crate::manifest::manifest_path;
 use crate::reader::{Field, scan};
 use crate::summary::Column;
 use crate::tables::StoredTable;
-use crate::{disk, kept, threads};
+use crate::{disk, kept, lifecycle, threads};
 
 /// The results of one scenario.
 #[derive(Debug, Clone)]
@@ -119,11 +119,28 @@ impl Results {
         if folder.is_finished() {
             return Self::read(&folder.path, folder.plan.study, None);
         }
-        let work = folder.work()?;
+        Self::of_work(folder, &[])
+    }
+
+    /// Of several runs together, as if they had been merged. Their grids may differ. The path is that of the first.
+    pub fn open_all(paths: &[PathBuf]) -> Result<Self, Error> {
+        if let [path] = paths {
+            return Self::open(path);
+        }
+        let folders = paths.iter().map(|path| Folder::open(path)).collect::<Result<Vec<_>, _>>()?;
+        Self::of_work(lifecycle::joint(&folders)?, &paths[1..].iter().collect::<Vec<_>>())
+    }
+
+    /// From the checkpoints of a folder and of some others.
+    fn of_work(folder: Folder, others: &[&PathBuf]) -> Result<Self, Error> {
+        let work = folder.work_across(others, |_| true)?;
         let tables = TempDir::new().map_err(disk::cannot_write(&std::env::temp_dir()))?;
         threads::in_pool(|| work.write_tables_to(tables.path()))?;
         let kept = work.rows_to_publish().into_iter().cloned().collect();
-        let partial = work.missing()?.iter().any(|missing| missing.trials() > 0);
+        let partial = work
+            .missing()?
+            .iter()
+            .any(|missing| !missing.totals.is_empty() || (others.is_empty() && !missing.rows.is_empty()));
         let damaged = work.damaged;
         let results = Self::read(&folder.path, folder.plan.study, Some(Unfinished { tables, kept }))?;
         Ok(Self { partial, damaged, ..results })

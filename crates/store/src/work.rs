@@ -335,8 +335,7 @@ impl Work<'_> {
             }
             for case in source.plan.cases() {
                 let keep = self.folder.plan.keep;
-                let is_wanted =
-                    |file: &&RowsFile| keep.with(file.kind.into()) == keep && !known_rows.contains(&file.name());
+                let is_wanted = |file: &&RowsFile| keep.covers(file.kind) && !known_rows.contains(&file.name());
                 for file in work.rows[case].iter().filter(is_wanted) {
                     if file.is_sound(source.plan.stream(case))? {
                         file.copy_to(self.folder)?;

@@ -40,6 +40,20 @@ impl Additions {
             _ => {}
         }
     }
+
+    /// Records all that the other has.
+    pub fn include(&mut self, other: &Self) {
+        for rule in &other.added_rule {
+            if !self.added_rule.contains(rule) {
+                self.added_rule.push(*rule);
+            }
+        }
+        for protocol in &other.added_protocol {
+            if !self.added_protocol.contains(protocol) {
+                self.added_protocol.push(*protocol);
+            }
+        }
+    }
 }
 
 impl Catalog {

@@ -1,14 +1,17 @@
 //! A study with every key settled and its grid laid out.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::sync::Arc;
 
 use hustings_inputs::Input;
 use hustings_model::Metric;
 use hustings_model::engine::Engine;
+use hustings_text::Invalid;
 
 use crate::keyed::{KeyedScenario, axes_of, keys_of};
 use crate::keys::Key;
+use crate::source::check_size;
 use crate::study_file::Spelling;
 use crate::value::Value;
 
@@ -63,7 +66,38 @@ impl Study {
         keys_of(self.cases.iter().map(|case| &case.scenario))
     }
 
-    /// Whether another study of the same scenarios asks for trials in the same way.
+    /// Takes in another study's scenarios, if that has any which it lacks.
+    pub fn include(&mut self, other: &Self) -> Result<(), Invalid> {
+        let places: HashMap<_, usize> = self.cases.iter().map(|case| case.scenario.id()).zip(0..).collect();
+        if other.cases.iter().all(|case| places.contains_key(&case.scenario.id())) {
+            return Ok(());
+        }
+        let mut other = other.clone();
+        if self.precision.is_none() && other.precision.is_some() {
+            // Its trials are only a cap. They ask for nothing.
+            other.spelling.sweeps.iter_mut().for_each(|sweep| sweep.trials = 1);
+            other.cases.iter_mut().for_each(|case| case.trials = case.at_least.max(1));
+        }
+        for case in other.cases {
+            let Some(&place) = places.get(&case.scenario.id()) else {
+                self.cases.push(case);
+                continue;
+            };
+            let own = &mut self.cases[place];
+            own.trials = own.trials.max(case.trials);
+            own.at_least = own.at_least.max(case.at_least);
+            // Of two spellings, the grid keeps the one that comes first.
+            if case.scenario.order(&own.scenario).is_lt() {
+                own.scenario = case.scenario;
+            }
+        }
+        self.cases.sort_unstable_by(|a, b| a.scenario.order(&b.scenario));
+        self.spelling.include(other.spelling);
+        self.inputs.clone_from(&self.spelling.inputs);
+        check_size(self.cases.len())
+    }
+
+    /// Whether another study asks for trials in the same way.
     pub fn asks_the_same_as(&self, other: &Self) -> bool {
         self.precision == other.precision && self.spelling.sweeps == other.spelling.sweeps
     }

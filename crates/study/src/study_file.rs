@@ -55,9 +55,25 @@ impl Spelling {
             }
             spelling.sweeps.push(Sweep { trials, keys });
         }
-        spelling.inputs.sort_by_cached_key(|input| input_path(input));
-        spelling.inputs.dedup_by(|a, b| a.file_name == b.file_name && a.bytes == b.bytes);
+        spelling.list_each_input_once();
         spelling
+    }
+
+    /// Adds the other's sweeps to its own.
+    pub fn include(&mut self, other: Self) {
+        for sweep in other.sweeps {
+            if !self.sweeps.contains(&sweep) {
+                self.sweeps.push(sweep);
+            }
+        }
+        self.additions.include(&other.additions);
+        self.inputs.extend(other.inputs);
+        self.list_each_input_once();
+    }
+
+    fn list_each_input_once(&mut self) {
+        self.inputs.sort_by_cached_key(|input| input_path(input));
+        self.inputs.dedup_by(|a, b| a.file_name == b.file_name && a.bytes == b.bytes);
     }
 
     /// The value in TOML. What it refers to is noted.

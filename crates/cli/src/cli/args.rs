@@ -81,7 +81,13 @@ pub enum Command {
     #[command(after_help = COMPARE_EXAMPLES)]
     Compare(Compare),
     /// Write report.html and figures/*.svg
-    Report { dir: PathBuf },
+    Report {
+        #[arg(required = true, value_name = "DIR")]
+        dirs: Vec<PathBuf>,
+        /// The folder for the report; needed if there are several runs
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
     /// Replay one trial, round by round
     Trace(Trace),
     /// Say what is done and what is missing
@@ -89,7 +95,7 @@ pub enum Command {
         #[arg(required = true, value_name = "DIR")]
         dirs: Vec<PathBuf>,
     },
-    /// Join shards, and write the tables once nothing is missing
+    /// Join shards or runs of different grids, and write the tables once nothing is missing
     Merge(Merge),
     /// Run on a Slurm cluster, as a job array and a merge
     #[command(after_help = SLURM_EXAMPLES)]
@@ -105,7 +111,7 @@ pub enum Command {
 pub struct Run {
     /// A built-in study or a TOML file
     pub study: Option<String>,
-    /// The run's folder, which is continued if it holds this study [default: results/NAME-HASH]
+    /// The run's folder, which is continued if it holds this study or a part of it [default: results/NAME-HASH]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// Threads to use; by default all that the process may
@@ -148,7 +154,9 @@ pub struct Filters {
 
 #[derive(Args)]
 pub struct Show {
-    pub dir: PathBuf,
+    /// Several runs are shown as if they had been merged
+    #[arg(required = true, value_name = "DIR")]
+    pub dirs: Vec<PathBuf>,
     #[command(flatten)]
     pub filters: Filters,
     /// A row for each level of these keys, averaged over the other axes

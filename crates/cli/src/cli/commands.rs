@@ -8,6 +8,7 @@ use hustings_report::{Comparison, Format, Query};
 use hustings_runner::Options;
 use hustings_store::{Error, Results};
 use hustings_study::built_in::BuiltIn;
+use hustings_text::require;
 
 use super::args::{self, Audit, Command, Compare, Show, Trace};
 use super::console::{Console, say};
@@ -26,7 +27,7 @@ pub fn execute(command: Command, context: &Context) -> Result<u8, Error> {
         Command::Studies { name: None } => print(&tables::studies()?, format)?,
         Command::Show(arguments) => show(arguments, format)?,
         Command::Compare(arguments) => compare(arguments, format)?,
-        Command::Report { dir } => report(&dir)?,
+        Command::Report { dirs, out } => report(&dirs, out.as_deref())?,
         Command::Trace(arguments) => trace(arguments, context)?,
         Command::Status { dirs } => status(&dirs, format)?,
         Command::Audit(arguments) => audit(&arguments, context)?,
@@ -40,8 +41,8 @@ pub fn execute(command: Command, context: &Context) -> Result<u8, Error> {
 }
 
 fn show(show: Show, format: Format) -> Result<(), Error> {
-    let Show { dir, filters, by, pivot, metric, table, sort } = show;
-    let results = Results::open(&dir)?;
+    let Show { dirs, filters, by, pivot, metric, table, sort } = show;
+    let results = Results::open_all(&dirs)?;
     let by =
         by.iter().map(|name| results.key_named(name).map_err(|error| error.at("--by"))).collect::<Result<_, _>>()?;
     let pivot = pivot.map(|name| results.key_named(&name).map_err(|error| error.at("--pivot"))).transpose()?;
@@ -55,9 +56,14 @@ fn compare(compare: Compare, format: Format) -> Result<(), Error> {
     print(&hustings_report::compare(&runs.iter().collect::<Vec<_>>(), &comparison)?, format)
 }
 
-fn report(dir: &Path) -> Result<(), Error> {
-    let results = Results::open(dir)?;
-    write(&format!("{}\n", hustings_report::write_report(&results)?.display()))?;
+fn report(dirs: &[PathBuf], out: Option<&Path>) -> Result<(), Error> {
+    require!(dirs.len() == 1 || out.is_some(), "give a folder for the report of these runs with --out");
+    let results = Results::open_all(dirs)?;
+    let page = match out {
+        Some(out) => hustings_report::write_report_to(out, &results)?,
+        None => hustings_report::write_report(&results)?,
+    };
+    write(&format!("{}\n", page.display()))?;
     if results.partial {
         say("the run is partial, and its report says so");
     }
