@@ -6,25 +6,68 @@ Bad input raises ValueError, and a failure to read or write raises OSError.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, Union
+from typing import TYPE_CHECKING, Any, Literal, Union
 
 from . import _native
+from ._keys import Keys, Levels
 from ._native import __version__
-from ._results import Run, Table
+from ._request import file_text, filters, names, request
+from ._results import Run, Simulation, Table
 
-__all__ = ["Run", "Table", "__version__", "compare", "load", "merge", "report", "run"]
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = [
+    "Keys",
+    "Run",
+    "Simulation",
+    "Table",
+    "__version__",
+    "audit",
+    "compare",
+    "dry_run",
+    "load",
+    "merge",
+    "report",
+    "run",
+    "show",
+    "simulate",
+    "trace",
+]
 
 Folder = Union[str, "os.PathLike[str]"]
-Level = Union[float, str, "os.PathLike[str]"]
-Levels = Union[Level, Iterable[Level]]
+Names = Union[str, Sequence[str]]
+Where = Union[Mapping[str, Levels], str, Sequence[str]]
+Engine = Literal["auto", "kernel", "reference"]
+Simd = Literal["auto", "avx512", "avx2", "baseline"]
 
 
-def _texts(levels: Levels) -> str | list[str]:
-    if isinstance(levels, str):
-        return levels
-    return [str(level) for level in levels] if isinstance(levels, Iterable) else [str(levels)]
+def _settings(
+    *,
+    out: Folder | None = None,
+    threads: int | None = None,
+    engine: Engine = "auto",
+    simd: Simd = "auto",
+    keep: Names | None = None,
+    shard: str | tuple[int, int] | None = None,
+    max_time: str | float | None = None,
+    fresh: bool = False,
+    quiet: bool = True,
+) -> dict[str, object]:
+    return {
+        "out": out,
+        "threads": threads,
+        "engine": engine,
+        "simd": simd,
+        "keep": ",".join(names(keep)) or None,
+        "shard": "{}/{}".format(*shard) if isinstance(shard, tuple) else shard,
+        "max_time": f"{round(1000 * max_time)}ms" if isinstance(max_time, (int, float)) else max_time,
+        "fresh": fresh,
+        "quiet": quiet,
+    }
 
 
 def run(
@@ -32,14 +75,14 @@ def run(
     *,
     out: Folder | None = None,
     threads: int | None = None,
-    engine: Literal["auto", "kernel", "reference"] = "auto",
-    simd: Literal["auto", "avx512", "avx2", "baseline"] = "auto",
-    keep: Literal["trials", "counts"] | None = None,
+    engine: Engine = "auto",
+    simd: Simd = "auto",
+    keep: Names | None = None,
     shard: str | tuple[int, int] | None = None,
     max_time: str | float | None = None,
     fresh: bool = False,
     quiet: bool = False,
-    **keys: Levels | None,
+    **keys: Unpack[Keys],
 ) -> Run:
     """Run a built-in study, a TOML file or keys alone, as `hustings run` does.
 
@@ -47,19 +90,52 @@ def run(
     lists them. `max_time` is in seconds, or text such as "50m". Ctrl-C saves the finished trials before it raises
     KeyboardInterrupt, and the same call goes on from there.
     """
-    settings = {
-        "out": out,
-        "threads": threads,
-        "engine": engine,
-        "simd": simd,
-        "keep": keep,
-        "shard": "{}/{}".format(*shard) if isinstance(shard, tuple) else shard,
-        "max_time": f"{round(1000 * max_time)}ms" if isinstance(max_time, (int, float)) else max_time,
-        "fresh": fresh,
-        "quiet": quiet,
-    }
-    given = [(name, _texts(levels)) for name, levels in keys.items() if levels is not None]
-    return Run(_native.run(None if study is None else os.fspath(study), given, settings))
+    if "dry_run" in keys:
+        raise ValueError("for a dry run, call hustings.dry_run with the same study and keys")
+    settings = _settings(
+        out=out,
+        threads=threads,
+        engine=engine,
+        simd=simd,
+        keep=keep,
+        shard=shard,
+        max_time=max_time,
+        fresh=fresh,
+        quiet=quiet,
+    )
+    return Run(_native.run(request(study, keys), settings))
+
+
+def simulate(
+    study: Folder | None = None,
+    *,
+    threads: int | None = None,
+    engine: Engine = "auto",
+    simd: Simd = "auto",
+    keep: Names | None = None,
+    **keys: Unpack[Keys],
+) -> Simulation:
+    """Give the tables that `run` would write, and leave no folder. It prints nothing, so an optimiser can call it."""
+    if not keep:
+        return Simulation(_native.simulate(request(study, keys), _settings(threads=threads, engine=engine, simd=simd)))
+    with tempfile.TemporaryDirectory() as folder:
+        done = run(study, out=folder, threads=threads, engine=engine, simd=simd, keep=keep, quiet=True, **keys)
+        return Simulation(done._loaded.all_tables())
+
+
+def dry_run(
+    study: Folder | None = None,
+    *,
+    threads: int | None = None,
+    engine: Engine = "auto",
+    simd: Simd = "auto",
+    keep: Names | None = None,
+    shard: str | tuple[int, int] | None = None,
+    **keys: Unpack[Keys],
+) -> Table:
+    """Say what `run` would do, and the time and disk that it would take."""
+    settings = _settings(threads=threads, engine=engine, simd=simd, keep=keep, shard=shard)
+    return Table(_native.dry_run(request(study, keys), settings))
 
 
 def load(folder: Folder) -> Run:
@@ -69,25 +145,73 @@ def load(folder: Folder) -> Run:
     return loaded
 
 
+def show(
+    *runs: Folder,
+    where: Where | None = None,
+    by: Names | None = None,
+    pivot: str | None = None,
+    metric: Names | None = None,
+    sort: Names | None = None,
+    table: Literal["summary", "nodes", "histograms", "blocks"] = "summary",
+) -> Table:
+    """Filter, group and sort the results of one run or several, as `hustings show` does."""
+    query = {
+        "filters": filters(where),
+        "by": names(by),
+        "pivot": pivot,
+        "metrics": names(metric),
+        "sort": names(sort),
+        "table": table,
+    }
+    return Table(_native.Loaded([Path(each) for each in runs]).show(query))
+
+
 def compare(
     *runs: Folder,
-    by: str | Sequence[str],
+    by: Names | None = None,
     metric: str | None = None,
-    where: Mapping[str, Levels] | None = None,
+    where: Where | None = None,
     weights: bool = False,
+    shares: bool = False,
 ) -> Table:
-    """Test the difference between every pair of levels of the keys `by`, in one run or several."""
-    texts = {name: _texts(levels) for name, levels in (where or {}).items()}
-    filters = [f"{name}={text if isinstance(text, str) else ','.join(text)}" for name, text in texts.items()]
-    keys = by.split(",") if isinstance(by, str) else by
-    return Table(_native.compare([Run(each)._loaded for each in runs], keys, metric, filters, weights))
+    """Test the difference between every pair of levels of the keys `by`, in one run or several.
+
+    With `shares`, say how much of the metric's variance each axis explains.
+    """
+    loaded = [Run(each)._loaded for each in runs]
+    return Table(_native.compare(loaded, names(by), metric, filters(where), weights, shares))
 
 
-def report(folder: Folder) -> Path:
-    """Write report.html and figures/*.svg, and return the page's path."""
-    return Run(folder)._loaded.report()
+def trace(folder: Folder, *, scenario: str = "", trial: int = 0, rounds: int | range | None = None) -> Table:
+    """Replay one trial. `scenario` is an id or the start of one, and is not needed if the run has only one."""
+    if isinstance(rounds, int):
+        rounds = range(rounds, rounds + 1)
+    if trial < 0 or (rounds is not None and (not rounds or rounds.step != 1 or rounds.start < 0)):
+        raise ValueError("trials and rounds count from 0; give rounds as one number, or as a range such as range(10)")
+    first_and_last = None if rounds is None else (rounds[0], rounds[-1])
+    return Table(_native.trace(Path(folder), scenario, trial, first_and_last))
+
+
+def audit(log: Any, *, threads: int | None = None, **keys: Unpack[Keys]) -> list[Table]:
+    """Test a real chain's proposers against a model. The log is a path, a DataFrame or a list of proposers."""
+    if isinstance(log, (str, os.PathLike)):
+        tables = _native.audit(Path(log), request(None, keys), _settings(threads=threads))
+        return [Table(batches) for batches in tables]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "log.csv")
+        path.write_text(file_text("log", log), encoding="utf-8")
+        return audit(path, threads=threads, **keys)
+
+
+def report(folder: Folder, *others: Folder, out: Folder | None = None) -> Path:
+    """Write report.html and figures/*.svg, and return the page's path. The report of several runs needs `out`."""
+    if others and out is None:
+        raise ValueError("give a folder for the report of these runs as out")
+    return _native.Loaded([Path(each).absolute() for each in (folder, *others)]).report(
+        None if out is None else Path(out)
+    )
 
 
 def merge(*folders: Folder, out: Folder, quiet: bool = False) -> Run:
-    """Join shards in `out`. If any are missing, it says which, and the run is partial."""
+    """Join shards, or runs of different grids, in `out`. If any shard is missing, the run is partial."""
     return Run(_native.merge([Path(folder) for folder in folders], Path(out), quiet))

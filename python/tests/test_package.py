@@ -50,7 +50,7 @@ def test_every_table_reads_in_pyarrow_pandas_polars_and_duckdb():
     stalled = run.summary.to_polars().filter(protocol="qbft", crashed=4, metric="mse")
     assert stalled.select("trials", "mean").row(0) == (0, None)
     metadata = pq.read_metadata(run.path / "summary.parquet").metadata
-    assert (metadata[b"format_version"], metadata[b"stream_version"], metadata[b"seed"]) == (b"2", b"2", b"1")
+    assert (metadata[b"format_version"], metadata[b"stream_version"], metadata[b"seed"]) == (b"2", b"3", b"1")
 
 
 def test_tables_cross_without_a_copy():

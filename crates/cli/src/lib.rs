@@ -70,13 +70,13 @@ pub use hustings_report::{
 };
 pub use hustings_runner::{
     Audit, Ending, Finding, Forecast, MissedTurns, Observer, Options, Outcome, Progress, Shard, SimdLevel, Status,
-    Trace, audit, forecast, merge, run, status, trace, trace_with,
+    Trace, audit, forecast, merge, run, run_in_memory, status, trace, trace_with,
 };
 pub use hustings_sim::{Delivery, Protocol};
 pub use hustings_stats::audit::CountTest;
 pub use hustings_stats::{Bucket, Estimate, Measure};
 pub use hustings_store::{
-    BlockRow, Error, Folder, Keep, Kept, NodeRow, Plan, Results, ScenarioRow, StoredTable, read_table,
+    BlockRow, Error, Folder, Keep, Kept, NodeRow, Plan, Results, ScenarioRow, StoredTable, Tables, read_table,
 };
 pub use hustings_study::{Case, Catalog, Key, KeyedScenario, Kind, Outline, Precision, Study, Topic, Value};
 pub use hustings_text::Invalid;

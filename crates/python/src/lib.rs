@@ -2,19 +2,21 @@
 #![cfg(feature = "extension")]
 
 mod batches;
+mod loaded;
+mod study;
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use hustings::cli::Console;
-use hustings::{
-    Comparison, Draft, Engine, Error, Format, Kept, Key, Metric, Observer, Options, Outcome, Progress, Results,
-    SimdLevel,
-};
+use hustings::cli::{Console, tables};
+use hustings::{Comparison, Error, Format, Key, Kind, Log, Metric, Observer, Outcome, Progress, Results};
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 
 use self::batches::Batches;
+use self::loaded::Loaded;
+use self::study::{Request, Settings};
 
 /// Runs the work without the GIL.
 fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T, Error> + Send) -> PyResult<T> {
@@ -46,110 +48,61 @@ impl Observer for Interruptible {
     }
 }
 
-/// Does the work and writes its report, or raises what interrupted it once its trials are saved.
-fn watched(
+/// Does the work, or raises what interrupted it.
+fn watched<T: Send>(
     py: Python,
     quiet: bool,
-    work: impl FnOnce(&mut dyn Observer) -> Result<Outcome, Error> + Send,
-) -> PyResult<PathBuf> {
+    work: impl FnOnce(&mut dyn Observer) -> Result<T, Error> + Send,
+) -> PyResult<T> {
     let mut observer = Interruptible(Console::new(quiet), None);
     let outcome = detached(py, || work(&mut observer));
     observer.0.finish();
-    observer.1.map_or(Ok(()), Err)?;
-    let Outcome { folder, ending, .. } = outcome?;
-    let path = folder.path.clone();
-    if !quiet && ending == hustings::Ending::Finished {
-        detached(py, || hustings::write_report(&Results::of(folder)?))?;
+    observer.1.map_or(outcome, Err)
+}
+
+/// Writes the report of a finished run, and gives its folder.
+fn conclude(py: Python, outcome: Outcome, quiet: bool) -> PyResult<PathBuf> {
+    let path = outcome.folder.path.clone();
+    if !quiet && outcome.ending == hustings::Ending::Finished {
+        detached(py, || hustings::write_report(&Results::of(outcome.folder)?))?;
     }
     Ok(path)
 }
 
-#[derive(FromPyObject)]
-enum Levels {
-    /// As a flag takes them.
-    Flag(String),
-    Each(Vec<String>),
-}
-
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Settings {
-    out: Option<PathBuf>,
-    threads: Option<usize>,
-    engine: String,
-    simd: String,
-    keep: Option<String>,
-    shard: Option<String>,
-    max_time: Option<String>,
-    fresh: bool,
-    quiet: bool,
+/// Each key's name, and whether it names a file.
+#[pyfunction]
+fn study_keys() -> Vec<(&'static str, bool)> {
+    Key::ALL.iter().map(|key| (key.name(), matches!(key.kind(), Kind::File(_)))).collect()
 }
 
 #[pyfunction]
-fn run(py: Python, study: Option<String>, keys: Vec<(String, Levels)>, settings: Settings) -> PyResult<PathBuf> {
-    watched(py, settings.quiet, |observer| {
-        let mut draft = study.as_deref().map_or(Ok(Draft::default()), Draft::open)?;
-        for (name, levels) in &keys {
-            match levels {
-                Levels::Flag(text) => draft.set(Key::named(name)?, text)?,
-                Levels::Each(texts) => {
-                    draft.set_each(Key::named(name)?, &texts.iter().map(String::as_str).collect::<Vec<_>>())?
-                }
-            }
-        }
-        let kept = settings.keep.as_deref().map(Kept::named).transpose()?.unwrap_or_default();
-        let options = Options {
-            out: settings.out,
-            threads: settings.threads,
-            engine: Engine::chosen(&settings.engine)?,
-            simd: SimdLevel::named(&settings.simd)?,
-            keep: kept.trials,
-            keep_rounds: kept.rounds,
-            shard: settings.shard.as_deref().map(str::parse).transpose()?,
-            max_time: settings
-                .max_time
-                .as_deref()
-                .map(hustings::cli::duration)
-                .transpose()
-                .map_err(hustings::Invalid)?,
-            fresh: settings.fresh,
-            ..Options::default()
-        };
-        hustings::run(draft.resolve()?, &options, observer)
+fn run(py: Python, request: Request, settings: Settings) -> PyResult<PathBuf> {
+    let work = |observer: &mut dyn Observer| hustings::run(request.draft()?.resolve()?, &settings.options()?, observer);
+    conclude(py, watched(py, settings.quiet, work)?, settings.quiet)
+}
+
+#[pyfunction]
+fn simulate(py: Python, request: Request, settings: Settings) -> PyResult<HashMap<&'static str, Batches>> {
+    let tables = watched(py, true, |observer| {
+        hustings::run_in_memory(request.draft()?.resolve()?, &settings.options()?, observer)
+    })?;
+    // Only an interruption leaves no tables, and that has been raised.
+    let tables = tables.into_iter().flat_map(|tables| tables.0);
+    Ok(tables.map(|(table, batch)| (table.name(), Batches::stored(vec![batch]))).collect())
+}
+
+#[pyfunction]
+fn dry_run(py: Python, request: Request, settings: Settings) -> PyResult<Batches> {
+    watched(py, true, |observer| {
+        let options = settings.options()?;
+        let forecast = hustings::forecast(request.draft()?.resolve()?, &options, observer)?;
+        Batches::of(tables::forecast(&forecast, &options, Format::Table))
     })
 }
 
 #[pyfunction]
 fn merge(py: Python, folders: Vec<PathBuf>, out: PathBuf, quiet: bool) -> PyResult<PathBuf> {
-    watched(py, quiet, |observer| hustings::merge(&folders, &out, observer))
-}
-
-#[pyclass(frozen)]
-struct Loaded(Results);
-
-#[pymethods]
-impl Loaded {
-    #[new]
-    fn new(py: Python, path: PathBuf) -> PyResult<Self> {
-        detached(py, || Results::open(&path).map(Self))
-    }
-
-    #[getter]
-    fn partial(&self) -> bool {
-        self.0.partial
-    }
-
-    fn table(&self, py: Python, name: &str) -> PyResult<Batches> {
-        detached(py, || Batches::read(&self.0.files_of(name)?))
-    }
-
-    fn summary(&self, py: Python) -> String {
-        py.detach(|| hustings::summary(&self.0).render(Format::Table))
-    }
-
-    fn report(&self, py: Python) -> PyResult<PathBuf> {
-        detached(py, || hustings::write_report(&self.0))
-    }
+    conclude(py, watched(py, quiet, |observer| hustings::merge(&folders, &out, observer))?, quiet)
 }
 
 #[pyfunction]
@@ -160,16 +113,26 @@ fn compare(
     metric: Option<String>,
     filters: Vec<String>,
     weights: bool,
+    shares: bool,
 ) -> PyResult<Batches> {
     detached(py, || {
-        let comparison = Comparison {
-            by,
-            metric: metric.as_deref().map(Metric::named).transpose()?,
-            filters,
-            weights,
-            shares: false,
-        };
-        Batches::of(&hustings::compare(&runs.iter().map(|run| &run.get().0).collect::<Vec<_>>(), &comparison)?)
+        let metric = metric.as_deref().map(Metric::named).transpose()?;
+        let runs: Vec<_> = runs.iter().map(|run| &run.get().0).collect();
+        Batches::of(hustings::compare(&runs, &Comparison { by, metric, filters, weights, shares })?)
+    })
+}
+
+#[pyfunction]
+fn trace(py: Python, folder: PathBuf, scenario: &str, trial: u64, rounds: Option<(u32, u32)>) -> PyResult<Batches> {
+    let (first, last) = rounds.unwrap_or((0, u32::MAX));
+    detached(py, || Batches::of(tables::trace(&hustings::trace(&folder, scenario, trial, first..=last)?, trial)))
+}
+
+#[pyfunction]
+fn audit(py: Python, log: PathBuf, request: Request, settings: Settings) -> PyResult<Vec<Batches>> {
+    watched(py, true, |observer| {
+        let audit = hustings::audit(&Log::read(&log)?, request.draft()?, &settings.options()?, observer)?;
+        tables::audit(&audit, Format::Table).into_iter().map(Batches::of).collect()
     })
 }
 
@@ -183,7 +146,12 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<Loaded>()?;
     module.add_class::<Batches>()?;
+    module.add_function(wrap_pyfunction!(study_keys, module)?)?;
     module.add_function(wrap_pyfunction!(run, module)?)?;
+    module.add_function(wrap_pyfunction!(simulate, module)?)?;
+    module.add_function(wrap_pyfunction!(dry_run, module)?)?;
+    module.add_function(wrap_pyfunction!(trace, module)?)?;
+    module.add_function(wrap_pyfunction!(audit, module)?)?;
     module.add_function(wrap_pyfunction!(merge, module)?)?;
     module.add_function(wrap_pyfunction!(compare, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)

@@ -235,6 +235,11 @@ impl Table {
         data
     }
 
+    /// The table as a part of a web page.
+    pub fn to_html(&self) -> String {
+        self.html().into_string()
+    }
+
     pub(crate) fn html(&self) -> Markup {
         let numeric = self.numeric_columns();
         html! {

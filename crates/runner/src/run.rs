@@ -43,17 +43,18 @@ pub fn run(study: Study, options: &Options, observer: &mut dyn Observer) -> Resu
         let costs = pool.install(|| cost::costs(&folder.plan));
         let label = options.shard.map_or(String::new(), |shard| shard.label(&folder));
         let mut scheduler = Scheduler {
-            folder: &folder,
+            plan: &folder.plan,
+            folder: Some(&folder),
             costs: &costs,
             options,
             pool,
-            checkpoints: Checkpoints::new(&folder, session(options, pool.current_num_threads()), &label),
+            ledger: Checkpoints::new(&folder, session(options, pool.current_num_threads()), &label),
             trials: 0,
             earlier_seconds: 0.0,
         };
         let ending = match options.shard {
-            Some(shard) => run_shard(shard, options.fresh, &mut scheduler, monitor)?,
-            None => run_whole(&mut scheduler, monitor)?,
+            Some(shard) => run_shard(&folder, shard, options.fresh, &mut scheduler, monitor)?,
+            None => run_whole(&folder, &mut scheduler, monitor)?,
         };
         if ending != Ending::Finished {
             leave_unfinished(&folder, scheduler.trials)?;
@@ -63,8 +64,8 @@ pub fn run(study: Study, options: &Options, observer: &mut dyn Observer) -> Resu
     })
 }
 
-fn run_whole(scheduler: &mut Scheduler, monitor: &mut Monitor) -> Result<Ending, Error> {
-    let Scheduler { folder, pool, .. } = *scheduler;
+fn run_whole(folder: &Folder, scheduler: &mut Scheduler<Checkpoints>, monitor: &mut Monitor) -> Result<Ending, Error> {
+    let pool = scheduler.pool;
     loop {
         let mut work = folder.work()?;
         let missing = pool.install(|| work.missing())?;
@@ -97,8 +98,13 @@ fn run_whole(scheduler: &mut Scheduler, monitor: &mut Monitor) -> Result<Ending,
     }
 }
 
-fn run_shard(shard: Shard, fresh: bool, scheduler: &mut Scheduler, monitor: &mut Monitor) -> Result<Ending, Error> {
-    let folder = scheduler.folder;
+fn run_shard(
+    folder: &Folder,
+    shard: Shard,
+    fresh: bool,
+    scheduler: &mut Scheduler<Checkpoints>,
+    monitor: &mut Monitor,
+) -> Result<Ending, Error> {
     let own_trials = shard.trials(&folder.plan, scheduler.costs);
     // The other shards of this layout hold none of this one's trials.
     let layout = shard.layout(folder);
@@ -131,7 +137,12 @@ fn run_shard(shard: Shard, fresh: bool, scheduler: &mut Scheduler, monitor: &mut
 }
 
 /// Lets go of the index, which may be large, and runs the missing trials. Says whether it got through them.
-fn execute(work: Work, missing: &[Missing], scheduler: &mut Scheduler, monitor: &mut Monitor) -> Result<bool, Error> {
+fn execute(
+    work: Work,
+    missing: &[Missing],
+    scheduler: &mut Scheduler<Checkpoints>,
+    monitor: &mut Monitor,
+) -> Result<bool, Error> {
     let stored_seconds: Vec<_> = work.folder.plan.cases().map(|case| work.seconds(case)).collect();
     drop(work);
     // A first pass always begins, so that a run gets on even if getting ready took all its time.

@@ -8,6 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
+use hustings_stats::Totals;
+use hustings_store::ranges::Trials;
 use hustings_store::{Checkpoints, Error, Folder, Keep, Missing, Plan, RowSchemas};
 
 use crate::monitor::{LOOK_EVERY, Monitor};
@@ -35,14 +37,46 @@ const MOST_COUNTS: u64 = 1 << 22;
 /// The most rounds in one file, unless its trials cannot be parted.
 const MOST_ROUNDS: u64 = 1 << 22;
 
+/// Takes the totals of finished tasks.
+pub trait Ledger {
+    fn add(&mut self, case: usize, trials: Trials, totals: Totals, seconds: f64);
+
+    /// Saves them if that is due, or if they take much memory.
+    fn save(&mut self, _is_due: bool) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn end_pass(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+impl Ledger for Checkpoints<'_> {
+    fn add(&mut self, case: usize, trials: Trials, totals: Totals, seconds: f64) {
+        Checkpoints::add(self, case, trials, totals, seconds);
+    }
+
+    fn save(&mut self, is_due: bool) -> Result<(), Error> {
+        if is_due || self.is_heavy() { Checkpoints::save(self) } else { Ok(()) }
+    }
+
+    fn end_pass(&mut self) -> Result<(), Error> {
+        let saved = Checkpoints::save(self);
+        self.start_file();
+        saved
+    }
+}
+
 /// Runs one or more passes over a run's missing trials.
-pub struct Scheduler<'a> {
-    pub folder: &'a Folder,
+pub struct Scheduler<'a, L> {
+    pub plan: &'a Plan,
+    /// Where kept rows go.
+    pub folder: Option<&'a Folder>,
     /// By case: the modelled nanoseconds per trial.
     pub costs: &'a [f64],
     pub options: &'a Options,
     pub pool: &'a rayon::ThreadPool,
-    pub checkpoints: Checkpoints<'a>,
+    pub ledger: L,
     /// The trials finished so far.
     pub trials: u64,
     /// The time that its threads took over earlier passes. A study that sets `precision` makes a pass for each
@@ -50,7 +84,7 @@ pub struct Scheduler<'a> {
     pub earlier_seconds: f64,
 }
 
-impl Scheduler<'_> {
+impl<L: Ledger> Scheduler<'_, L> {
     /// Runs the missing trials and saves them. Says whether it got through them before it was stopped.
     ///
     /// `stored_seconds` is the time that each case has had already.
@@ -60,15 +94,15 @@ impl Scheduler<'_> {
         stored_seconds: &[f64],
         monitor: &mut Monitor,
     ) -> Result<bool, Error> {
-        let Self { folder, options, pool, .. } = *self;
-        let sizing_of = |case: usize| sizing(&folder.plan, case, self.costs[case], stored_seconds[case]);
+        let Self { plan, folder, options, pool, .. } = *self;
+        let sizing_of = |case: usize| sizing(plan, case, self.costs[case], stored_seconds[case]);
         let shared = &Shared::new(Queue::new(missing, sizing_of));
-        let schemas = &RowSchemas::of(&folder.plan);
+        let schemas = &RowSchemas::of(plan);
         let (sender, receiver) = mpsc::sync_channel(WAITING_TASKS);
         let collected = pool.in_place_scope(|scope| {
             // This consumes the original sender too, which would otherwise keep the channel open.
             for sender in vec![sender; pool.current_num_threads()] {
-                scope.spawn(move |_| run_tasks(Worker::new(folder, shared, options, schemas), sender));
+                scope.spawn(move |_| run_tasks(Worker::new(plan, folder, shared, options, schemas), sender));
             }
             let collected = self.collect(receiver, shared, monitor);
             // The scope waits for the workers, which are still running if collecting failed.
@@ -77,8 +111,7 @@ impl Scheduler<'_> {
         });
         self.earlier_seconds += shared.queue().seconds_spent();
         // Whatever went wrong, what was finished is saved if it can be.
-        let saved = self.checkpoints.save();
-        self.checkpoints.start_file();
+        let saved = self.ledger.end_pass();
         let got_through = collected?;
         saved?;
         Ok(got_through)
@@ -99,7 +132,7 @@ impl Scheduler<'_> {
                     let Finished { task, totals, seconds } = finished?;
                     self.trials += totals.trials;
                     if task.needs_totals {
-                        self.checkpoints.add(task.case, task.trials, totals, seconds);
+                        self.ledger.add(task.case, task.trials, totals, seconds);
                     }
                 }
                 Err(RecvTimeoutError::Timeout) => {}
@@ -112,10 +145,11 @@ impl Scheduler<'_> {
                 self.report(shared, monitor);
                 looked_at = Instant::now();
             }
-            if saved_at.elapsed() >= CHECKPOINT_EVERY || self.checkpoints.is_heavy() {
+            let is_due = saved_at.elapsed() >= CHECKPOINT_EVERY;
+            if is_due {
                 saved_at = Instant::now();
-                self.checkpoints.save()?;
             }
+            self.ledger.save(is_due)?;
         }
     }
 
@@ -128,7 +162,7 @@ impl Scheduler<'_> {
         monitor.observer.progress(Progress { share, trials: self.trials });
         if monitor.wants_estimate() && !shared.stop.load(Relaxed) {
             let builds_tables = self.options.shard.is_none();
-            let tables = if builds_tables { forecast::table_seconds(&self.folder.plan) } else { 0.0 };
+            let tables = if builds_tables { forecast::table_seconds(self.plan) } else { 0.0 };
             monitor.estimate((left + tables) / self.pool.current_num_threads() as f64);
         }
     }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use hustings_model::engine::{Stopped, Watcher};
 use hustings_model::{Metric, Network, RoundResult, TrialResults};
 use hustings_stats::{BlockTimes, Totals};
-use hustings_store::{Error, Folder, Keep, RoundsWriter, RowSchemas};
+use hustings_store::{Error, Folder, Keep, Plan, RoundsWriter, RowSchemas};
 
 use crate::engines;
 use crate::options::Options;
@@ -44,7 +44,9 @@ pub struct Finished {
 }
 
 pub struct Worker<'a> {
-    folder: &'a Folder,
+    plan: &'a Plan,
+    /// Where kept rows go.
+    folder: Option<&'a Folder>,
     shared: &'a Shared,
     options: &'a Options,
     schemas: &'a RowSchemas,
@@ -54,8 +56,14 @@ pub struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(folder: &'a Folder, shared: &'a Shared, options: &'a Options, schemas: &'a RowSchemas) -> Self {
-        Self { folder, shared, options, schemas, results: TrialResults::default(), network: None }
+    pub fn new(
+        plan: &'a Plan,
+        folder: Option<&'a Folder>,
+        shared: &'a Shared,
+        options: &'a Options,
+        schemas: &'a RowSchemas,
+    ) -> Self {
+        Self { plan, folder, shared, options, schemas, results: TrialResults::default(), network: None }
     }
 
     /// Runs the next task. Nothing once there is none, or the run is stopped before any trial of it is finished.
@@ -68,11 +76,13 @@ impl<'a> Worker<'a> {
     }
 
     fn run(&mut self, mut task: Task) -> Result<Option<Finished>, Error> {
-        let plan = &self.folder.plan;
+        let plan = self.plan;
         let scenario = plan.scenario(task.case);
         let mut meter = Meter::new(self.shared, task.case, scenario.rounds);
-        if plan.keep.rounds {
-            meter.rounds_writer = Some(RoundsWriter::new(self.folder, task.case, task.trials.start, self.schemas)?);
+        if let Some(folder) = self.folder
+            && plan.keep.rounds
+        {
+            meter.rounds_writer = Some(RoundsWriter::new(folder, task.case, task.trials.start, self.schemas)?);
         }
         self.network.take_if(|(case, _)| *case != task.case);
         let (_, network) = self.network.get_or_insert_with(|| (task.case, Network::of(scenario)));
@@ -91,8 +101,10 @@ impl<'a> Worker<'a> {
         }
         let totals = Totals { blocks: meter.take_block_times(), ..Totals::of(&self.results) };
         meter.report(totals.trials as f64);
-        if plan.keep.trials != Keep::Totals {
-            self.folder.write_trials(task.case, &task.trials, &self.results, self.schemas)?;
+        if let Some(folder) = self.folder
+            && plan.keep.trials != Keep::Totals
+        {
+            folder.write_trials(task.case, &task.trials, &self.results, self.schemas)?;
         }
         Ok(Some(Finished { task, totals, seconds: meter.started.elapsed().as_secs_f64() }))
     }

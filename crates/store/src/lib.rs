@@ -27,6 +27,7 @@ mod rows;
 mod rows_writer;
 pub mod summary;
 mod tables;
+mod target;
 pub mod threads;
 mod work;
 
@@ -43,5 +44,6 @@ pub use reader::read_table;
 pub use results::{BlockRow, NodeRow, Results, ScenarioRow};
 pub use rounds::RoundsWriter;
 pub use rows_writer::RowSchemas;
-pub use tables::StoredTable;
+pub use tables::{StoredTable, Tables};
+pub use target::Target;
 pub use work::{Missing, Work};

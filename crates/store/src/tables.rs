@@ -9,6 +9,7 @@ use hustings_stats::exact::Exact;
 use hustings_stats::{BlockTimes, Measure, Statistic, Support, Totals, never_leads};
 use hustings_study::{KeyedScenario, Study};
 use hustings_text::{Invalid, spelling};
+use rayon::prelude::*;
 
 use crate::columns::{batch, counts, of_data, reals, texts};
 use crate::plan::Plan;
@@ -25,6 +26,22 @@ pub enum StoredTable {
     Histograms,
     /// Under a protocol, a row for each scenario and each time that single blocks have.
     Blocks,
+}
+
+/// The tables of a run that has no folder.
+#[derive(Debug)]
+pub struct Tables(pub Vec<(StoredTable, RecordBatch)>);
+
+impl Tables {
+    /// From each case's totals. It must be called in a pool of threads.
+    pub fn of(plan: &Plan, totals: Vec<Totals>) -> Self {
+        let analyse = |(case, totals)| {
+            let network = Network::of(plan.scenario(case));
+            Analysis::new(plan, case, &network, totals, &Exact::of(plan.scenario(case), &network))
+        };
+        let analyses: Vec<_> = totals.into_par_iter().enumerate().map(analyse).collect();
+        Self(StoredTable::of(plan).into_iter().map(|table| (table, table.rows(&plan.study, &analyses))).collect())
+    }
 }
 
 /// All that the tables say of one scenario.

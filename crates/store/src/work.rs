@@ -6,8 +6,7 @@ use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use hustings_stats::{Totals, stopping};
-use hustings_study::Precision;
+use hustings_stats::Totals;
 use rayon::prelude::*;
 
 use crate::checkpoints::write_frames;
@@ -59,12 +58,6 @@ impl Missing {
     pub fn within(&self, trials: &[Trials]) -> Self {
         Self { totals: ranges::common(&self.totals, trials), rows: ranges::common(&self.rows, trials), ..*self }
     }
-}
-
-/// The trials that a case should have next, and about how many it will end with.
-struct Target {
-    next: u64,
-    expected: u64,
 }
 
 /// An index of a folder's checkpoints and kept trials, as they stood when it was made.
@@ -246,7 +239,7 @@ impl Work<'_> {
     fn missing_of(&self, case: usize) -> Result<Missing, Error> {
         let plan = &self.folder.plan;
         let unbroken = self.unbroken_from(case, 0);
-        let target = self.target(case, unbroken)?;
+        let target = plan.target(case, unbroken, || self.totals(case))?;
         let wanted = 0..target.next.max(unbroken);
         let wanted = std::slice::from_ref(&wanted);
         let stored: Vec<_> = self.pieces[case].iter().map(|piece| piece.trials.clone()).collect();
@@ -265,21 +258,6 @@ impl Work<'_> {
             missing.rows = ranges::without(&counted, &with_all_rows);
         }
         Ok(missing)
-    }
-
-    /// The trials that the plan asks of a case, as far as the first `done` can tell.
-    fn target(&self, case: usize, done: u64) -> Result<Target, Error> {
-        let study = &self.folder.plan.study;
-        let asked = &study.cases[case];
-        let Some(Precision { share, metric }) = study.precision.filter(|_| done < asked.trials) else {
-            return Ok(Target { next: asked.trials, expected: asked.trials });
-        };
-        let measure = stopping::watched(metric, &asked.scenario, &self.totals(case)?, study.confidence);
-        let next = stopping::next_target(done, asked.at_least, stopping::is_precise(share, &measure));
-        // An interval narrows with the square root of the trials.
-        let needed = done as f64 * stopping::excess(share, &measure).powi(2);
-        let expected = if next == done { done } else { needed as u64 };
-        Ok(Target { next: next.min(asked.trials), expected: expected.min(asked.trials) })
     }
 
     /// Reads every kept file, and counts those that fail their checksum as damaged.

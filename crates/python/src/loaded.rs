@@ -1,0 +1,79 @@
+//! A run that has been opened.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use hustings::{Format, Metric, Query, Results, StoredTable};
+use pyo3::prelude::*;
+
+use crate::batches::Batches;
+use crate::detached;
+
+#[pyclass(frozen)]
+pub struct Loaded(pub Results);
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Question {
+    filters: Vec<String>,
+    by: Vec<String>,
+    pivot: Option<String>,
+    metrics: Vec<String>,
+    sort: Vec<String>,
+    table: String,
+}
+
+#[pymethods]
+impl Loaded {
+    #[new]
+    fn new(py: Python, paths: Vec<PathBuf>) -> PyResult<Self> {
+        detached(py, || Results::open_all(&paths).map(Self))
+    }
+
+    #[getter]
+    fn partial(&self) -> bool {
+        self.0.partial
+    }
+
+    fn table(&self, py: Python, name: &str) -> PyResult<Batches> {
+        detached(py, || Batches::read(&self.0.files_of(name)?))
+    }
+
+    /// By name, those that it has.
+    fn all_tables(&self, py: Python) -> PyResult<HashMap<&'static str, Batches>> {
+        detached(py, || {
+            let mut tables = HashMap::new();
+            for name in StoredTable::ALL.map(StoredTable::name).into_iter().chain(["trials", "rounds"]) {
+                if let Ok(files) = self.0.files_of(name) {
+                    tables.insert(name, Batches::read(&files)?);
+                }
+            }
+            Ok(tables)
+        })
+    }
+
+    fn overview(&self, py: Python) -> PyResult<Batches> {
+        detached(py, || Batches::of(hustings::summary(&self.0)))
+    }
+
+    fn show(&self, py: Python, question: Question) -> PyResult<Batches> {
+        detached(py, || {
+            let query = Query {
+                filters: question.filters,
+                by: question.by.iter().map(|name| self.0.key_named(name)).collect::<Result<_, _>>()?,
+                pivot: question.pivot.map(|name| self.0.key_named(&name)).transpose()?,
+                metrics: question.metrics.iter().map(|name| Metric::named(name)).collect::<Result<_, _>>()?,
+                table: Some(StoredTable::named(&question.table)?),
+                sort: question.sort,
+            };
+            Batches::of(hustings::show(&self.0, &query, Format::Table)?)
+        })
+    }
+
+    fn report(&self, py: Python, out: Option<PathBuf>) -> PyResult<PathBuf> {
+        detached(py, || match out {
+            Some(out) => hustings::write_report_to(&out, &self.0),
+            None => hustings::write_report(&self.0),
+        })
+    }
+}
