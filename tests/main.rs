@@ -1,6 +1,7 @@
 //! The program as users run it. One binary holds every test, so that it is linked once.
 
 mod audit;
+mod best;
 mod clients;
 mod costs;
 mod delivery;
@@ -8,8 +9,10 @@ mod elections_by_messages;
 mod engines;
 mod exact_values;
 mod folders;
+mod growth;
 mod input;
 mod intervals;
+mod kept_rounds;
 mod long_runs;
 mod lying_primary;
 mod manual;
@@ -21,6 +24,7 @@ mod report;
 mod resume;
 mod safety;
 mod schedules;
+mod scores;
 mod shards;
 mod slurm;
 mod studies;

@@ -19,6 +19,7 @@ fn every_command_runs() {
         "docs/how-to.md",
         "docs/studies.md",
         "docs/results.md",
+        "docs/scores.md",
         "docs/network.md",
         "docs/costs.md",
         "docs/validation.md",

@@ -173,18 +173,23 @@ impl Desk {
     pub fn assert_same_tables(&self, first: &str, second: &str) {
         let tables = |run| self.files(run, ".parquet").iter().map(|path| fs::read(path).unwrap()).collect::<Vec<_>>();
         assert!(tables(first).len() >= 3 && tables(first) == tables(second), "{first} and {second} differ");
-        let rows = |run: &str| {
-            self.files(&format!("{run}/trials"), "")
-                .iter()
-                .flat_map(|path| hustings_store::read_table(path).unwrap())
-                .collect::<Vec<_>>()
+        for table in ["trials", "rounds"] {
+            self.assert_same_rows(&format!("{first}/{table}"), &format!("{second}/{table}"));
+        }
+    }
+
+    #[track_caller]
+    fn assert_same_rows(&self, first: &str, second: &str) {
+        let rows = |folder: &str| {
+            self.files(folder, "").iter().flat_map(|path| hustings_store::read_table(path).unwrap()).collect::<Vec<_>>()
         };
         let (mut ours, mut theirs) = (rows(first), rows(second));
+        assert_eq!(ours.is_empty(), theirs.is_empty(), "{first} and {second}");
         while let (Some(a), Some(b)) = (ours.pop(), theirs.pop()) {
             let shared = a.num_rows().min(b.num_rows());
             assert!(
                 a.slice(a.num_rows() - shared, shared) == b.slice(b.num_rows() - shared, shared),
-                "the kept trials of {first} and {second} differ"
+                "the rows in {first} and {second} differ"
             );
             ours.extend((a.num_rows() > shared).then(|| a.slice(0, a.num_rows() - shared)));
             theirs.extend((b.num_rows() > shared).then(|| b.slice(0, b.num_rows() - shared)));

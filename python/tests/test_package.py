@@ -99,7 +99,7 @@ def test_ctrl_c_from_another_thread_stops_a_run_and_keeps_its_work():
     assert run.summary.to_polars()["trials"][0] > 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/results.md"])
 def test_the_manuals_python_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)
     assert blocks

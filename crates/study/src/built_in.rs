@@ -25,6 +25,7 @@ pub const STUDIES: &[BuiltIn] = studies![
     "faults",
     "attacks",
     "rules",
+    "adaptive",
     "qbft",
     "timeouts",
     "recovery",

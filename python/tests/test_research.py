@@ -1,0 +1,97 @@
+import os
+
+import hustings
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+ROSTER = {"name": ["a", "b", "c", "d"], "stake": [1, 2, 3, 4], "uptime": [0.5, 0.25, 1.0, 2.0]}
+DELAYS = [[1.0, 20.0, 30.0], [20.0, 1.0, 50.0], [30.0, 50.0, 1.0]]
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def means(**keys):
+    return hustings.simulate(trials=50, rounds=20, **keys).summary.to_arrow()["mean"].to_pylist()
+
+
+@pytest.mark.parametrize("keys", [{"trials": 300}, {"trials": 10**6, "precision": "2%"}])
+def test_simulate_gives_the_tables_of_run_and_leaves_no_folder(keys):
+    study = {"protocol": ["none", "ibft1"], "selection": "min", "rounds": 20, **keys}
+    simulation = hustings.simulate(**study)
+    assert os.listdir() == []
+    run = hustings.run(**study, quiet=True)
+    for name in ["summary", "nodes", "histograms", "blocks"]:
+        assert getattr(simulation, name).to_arrow().equals(getattr(run, name).to_arrow())
+
+
+def test_simulate_keeps_rounds():
+    simulation = hustings.simulate(trials=30, keep=["counts", "rounds"], score="wins * w", params={"w": 2})
+    assert os.listdir() == []
+    assert simulation.rounds.to_pandas()["timeout_ms"].mean() == pytest.approx(simulation.mean("timeout_ms"))
+    assert simulation.mean("mse") == 0
+    with pytest.raises(ValueError, match="mean needs one"):
+        hustings.simulate(nodes=[4, 7], trials=1).mean("mse")
+
+
+def test_a_roster_may_be_any_table():
+    frame = pd.DataFrame(ROSTER)
+    frame.to_csv("roster.csv", index=False)
+    expected = means(roster="roster.csv", score="timeout * uptime")
+    indexed = frame.set_index("name")
+    records = frame.to_dict("records")
+    for roster in [frame, indexed, indexed.rename_axis(None), pl.DataFrame(ROSTER), pa.table(ROSTER), ROSTER, records]:
+        assert means(roster=roster, score="timeout * uptime") == expected
+    assert len(means(roster=[frame, frame.head(3)])) == 2 * len(expected)
+
+
+def test_samples_and_matrices_may_be_arrays():
+    values = [10.5, 20.0, 80.0]
+    np.savetxt("samples.txt", values)
+    for samples in [values, np.array(values), pd.Series(values), pl.Series(values), pa.array(values)]:
+        assert means(samples=samples) == means(samples="samples.txt")
+    with pytest.raises(ValueError, match="samples.csv"):
+        means(samples=[1.0, None, 2.0])
+
+    frame = pd.DataFrame(DELAYS, index=["r0", "r1", "r2"], columns=["r0", "r1", "r2"])
+    frame.to_csv("delays.csv")
+    for matrix in [frame, DELAYS, np.array(DELAYS)]:
+        assert means(protocol="qbft", delay_matrix=matrix) == means(protocol="qbft", delay_matrix="delays.csv")
+
+
+def test_a_run_keeps_a_copy_of_a_table():
+    run = hustings.run(roster=pd.DataFrame(ROSTER), trials=10, quiet=True)
+    again = hustings.run(run.path / "study.toml", out="again", quiet=True)
+    assert again.summary.to_arrow().equals(run.summary.to_arrow())
+
+
+def test_show_trace_audit_and_a_dry_run():
+    run = hustings.run(score="timeout * (1 + w * wins)", params={"w": [0, 0.1, 1]}, spread=2, trials=200, quiet=True)
+    best = hustings.show(run, where={"dispersion": "<1"}, sort="-w").to_pandas()
+    assert list(best["w"]) == [1]
+    assert len(hustings.compare(run, shares=True)) == 1
+    assert len(hustings.trace(run, scenario=best["scenario_id"][0], rounds=range(3))) == 3
+    assert "a" in hustings.audit(["a", "b", "c"] * 30, trials=200)[0].to_pandas().iloc[0].tolist()
+    assert len(hustings.dry_run("paper")) == 150
+
+
+def test_a_formula_stays_text_in_a_notebook():
+    run = hustings.run(score=["timeout<wins", "wins"], trials=2, quiet=True)
+    for shown in [run, run.summary, hustings.show(run)]:
+        assert "<table>" in shown._repr_html_()
+        assert "timeout&lt;wins" in shown._repr_html_()
+
+
+def test_every_key_is_a_typed_keyword():
+    keys = {name for name, _ in hustings._native.study_keys()}
+    assert set(hustings.Keys.__annotations__) == keys - {"engine"} | {"params"}
+
+
+def test_a_function_as_a_rule_points_to_score():
+    with pytest.raises(ValueError, match="score="):
+        hustings.simulate(selection=lambda timeouts: 0)
