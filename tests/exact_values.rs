@@ -149,7 +149,7 @@ fn theory_and_kernel_agree_in_the_corners() {
         let scenario = scenario(keys);
         let (block, exact) = (simulate(&scenario, Engine::Kernel, 3000), exact(&scenario));
         assert!(exact.mean(Metric::TimeoutMs).is_some(), "{keys}");
-        for (metric, expected) in Metric::ALL.iter().filter_map(|metric| Some((*metric, exact.mean(*metric)?))) {
+        for (metric, expected) in block.metrics().filter_map(|metric| Some((metric, exact.mean(metric)?))) {
             let (low, high) = estimate(&block, metric)
                 .unwrap()
                 .interval(0.99994, Support::of(&scenario, &Network::of(&scenario), metric))

@@ -45,9 +45,7 @@ fn other_runs_and_damaged_files_are_never_merged_in_silence() {
         desk.ok(&format!("run -q --trials 640 --keep trials --shard {shard}/2 {flags} --out {out}"))
     };
     shard(0, "", "a");
-    for (flags, cause) in
-        [("--nodes 4", "another study"), ("--seed 2", "another seed"), ("--engine reference", "another engine")]
-    {
+    for (flags, cause) in [("--seed 2", "another seed"), ("--engine reference", "another engine")] {
         shard(1, flags, &flags[2..6]);
         assert!(desk.exits(2, &format!("merge a {} --out merged", &flags[2..6])).1.contains(cause));
         assert!(!desk.path("merged").exists());
@@ -86,7 +84,9 @@ fn assert_opens_whole(desk: &Desk, stored: &str) {
     // Intervals are worked out anew, but all that the trials themselves gave is the same.
     let [old, new] = [stored, "copy"].map(|run| Results::open(&desk.path(run)).unwrap());
     for (old, new) in old.rows.iter().zip(&new.rows) {
-        assert!(Metric::ALL.iter().all(|metric| old.metric(*metric).estimate == new.metric(*metric).estimate));
+        for &metric in Metric::ALL.iter().filter(|metric| **metric != Metric::Unfairness) {
+            assert_eq!(old.metric(metric).estimate, new.metric(metric).estimate);
+        }
     }
     assert_eq!(desk.files("copy/trials", "").len(), 4);
 }

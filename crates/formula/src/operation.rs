@@ -20,6 +20,7 @@ pub enum Operation {
     Unequal,
     Min,
     Max,
+    Identity,
     Negate,
     Square,
     Abs,
@@ -36,7 +37,7 @@ impl Operation {
     /// Its sign, or its name.
     pub fn symbol(self) -> &'static str {
         match self {
-            Self::Add => "+",
+            Self::Add | Self::Identity => "+",
             Self::Subtract | Self::Negate => "-",
             Self::Multiply => "*",
             Self::Divide => "/",
@@ -73,6 +74,7 @@ impl Operation {
             Self::Unequal => truth(a != b),
             Self::Min => unless_nan(if a < b { a } else { b }),
             Self::Max => unless_nan(if a > b { a } else { b }),
+            Self::Identity => a,
             Self::Negate => 0.0 - a,
             Self::Square => a * a,
             Self::Abs => a.abs(),

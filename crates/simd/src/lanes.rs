@@ -1,7 +1,9 @@
 //! The types of vectors.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, f64x8, i16x32, i32x16, mask32x16};
+use fearless_simd::{f32x16, i16x32, i32x16, mask32x16};
+
+use crate::doubles::Doubles;
 
 /// The lanes of a vector, at every level.
 pub const LANES: usize = 16;
@@ -71,16 +73,15 @@ pub fn in_float_order<S: Simd>(bits: Ints<S>) -> Ints<S> {
 /// A 64-bit float in each lane, for sums that must stay right over 10^9 terms.
 #[derive(Clone, Copy)]
 pub struct Sums<S: Simd> {
-    /// Lanes 0 to 7, and lanes 8 to 15.
-    low: f64x8<S>,
-    high: f64x8<S>,
+    simd: S,
+    sums: Doubles<S>,
 }
 
 impl<S: Simd> Sums<S> {
     /// Zeros.
     #[inline(always)]
     pub fn new(simd: S) -> Self {
-        Self { low: f64x8::splat(simd, 0.0), high: f64x8::splat(simd, 0.0) }
+        Self { simd, sums: Doubles::splat(simd, 0.0) }
     }
 
     /// Adds a value in each lane.
@@ -92,29 +93,24 @@ impl<S: Simd> Sums<S> {
     /// Adds `factor` times a value in each lane.
     #[inline(always)]
     pub fn add_multiple(&mut self, values: Floats<S>, factor: f64) {
-        let (low, high) = values.simd.widen_f32x16(values);
-        self.low += low * factor;
-        self.high += high * factor;
+        self.sums = self.sums + Doubles::of_floats(values) * Doubles::splat(self.simd, factor);
     }
 
     /// The product in each lane.
     #[inline(always)]
     pub fn product(self, other: Self) -> Self {
-        Self { low: self.low * other.low, high: self.high * other.high }
+        Self { sums: self.sums * other.sums, ..self }
     }
 
     /// The lanes in which it is at most the other.
     #[inline(always)]
     pub fn is_at_most(self, other: Self) -> Mask<S> {
-        self.low.simd.narrow_mask64x8(self.low.simd_le(other.low), self.high.simd_le(other.high))
+        self.sums.is_at_most(other.sums)
     }
 
     /// Each lane's sum, times `factor`.
     #[inline(always)]
     pub fn times(self, factor: f64) -> [f64; LANES] {
-        let mut sums = [0.0; LANES];
-        (self.low * factor).store_slice(&mut sums[..8]);
-        (self.high * factor).store_slice(&mut sums[8..]);
-        sums
+        (self.sums * Doubles::splat(self.simd, factor)).to_array()
     }
 }

@@ -4,6 +4,7 @@
 //! as AVX2. Every level gives the same bits. A function that takes vectors must be `#[inline(always)]` or `#[simd]`, or
 //! it is built without its level's instructions.
 
+pub mod doubles;
 pub mod keys;
 pub mod lanes;
 mod level;

@@ -7,7 +7,7 @@ use hustings_simd::lanes::{Ints, Mask};
 use hustings_simd::random::Rng;
 
 use super::presence::Presence;
-use super::scores::Scores;
+use super::scores::{Ballot, Scores};
 use super::timeouts::Timeouts;
 use crate::batch::WIDE;
 
@@ -59,8 +59,8 @@ impl<'a, S: Simd> Electorate<'a, S> {
         let Self { presence, timeouts, scores, .. } = self;
         presence.bar(&mut timeouts.keys);
         if let Some(scores) = scores {
-            scores.evaluate(lanes.token(), lanes, timeouts.draws(), rng);
-            scores.rank(lanes.token(), &mut timeouts.keys, presence.has_outages() || presence.has_cooldown());
+            let ballot = Ballot { lanes, has_absent_rows: presence.has_outages() || presence.has_cooldown() };
+            scores.rank(lanes.token(), ballot, &timeouts.set_aside, &mut timeouts.keys, rng);
         }
     }
 

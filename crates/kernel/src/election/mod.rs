@@ -85,7 +85,7 @@ impl<'a, S: Simd> Election<'a, S> {
         self.electorate.presence.start(simd, rng);
         self.electorate.timeouts.start(rng);
         if let Some(scores) = &mut self.electorate.scores {
-            scores.start();
+            scores.start(simd);
         }
         match &mut self.method {
             Method::Ranking(ranking) => ranking.start(),

@@ -6,117 +6,139 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use hustings_model::{Scenario, Score, Variable};
-use hustings_simd::lanes::{Ints, LANES, Mask, ints};
+use hustings_simd::doubles::Doubles;
+use hustings_simd::lanes::{Ints, Mask, ints};
 use hustings_simd::order::ABSENT;
 use hustings_simd::random::Rng;
 use hustings_text::Invalid;
 
-use super::program::{Program, Row};
-
-const ZEROS: Row = Row([0.0; LANES]);
+use super::program::Program;
 
 pub struct Scores<'a, S: Simd> {
     score: &'a Score,
     /// By row.
     nodes: Vec<usize>,
-    program: Program,
+    program: Program<S>,
     pool: usize,
     /// The ms in one unit of a timeout.
     unit_ms: f64,
-    /// The scores of each lane's latest ballot, if the formula needs them in the next round.
-    latest: Vec<Row>,
-    /// Memory for random words, and for the scores that have no place yet.
+    /// By row: the scores of each lane's latest ballot.
+    latest: Vec<Doubles<S>>,
+    /// Memory for random words, and for a copy of the scores.
     words: Vec<Ints<S>>,
-    unplaced: Vec<Row>,
+    copy: Vec<Doubles<S>>,
     /// About the first score that was not a number.
     pub fault: Option<Invalid>,
+}
+
+/// Who takes part in a ballot.
+#[derive(Clone, Copy)]
+pub struct Ballot<S: Simd> {
+    /// The lanes that hold it.
+    pub lanes: Mask<S>,
+    /// Whether some keys may be [`ABSENT`].
+    pub has_absent_rows: bool,
 }
 
 impl<'a, S: Simd> Scores<'a, S> {
     /// Nothing if the scenario has no score.
     pub fn new(simd: S, scenario: &'a Scenario, nodes: &[usize], unit_ms: f64) -> Option<Self> {
         let score = scenario.election.score.as_ref()?;
-        let rows_for = |variable| if score.uses(variable) { nodes.len() } else { 0 };
         Some(Self {
             score,
             nodes: nodes.to_vec(),
-            program: Program::new(score, nodes),
+            program: Program::new(simd, score, nodes),
             pool: scenario.election.pool,
             unit_ms,
-            latest: vec![ZEROS; rows_for(Variable::Previous)],
-            words: vec![ints(simd, 0); rows_for(Variable::Uniform)],
-            unplaced: Vec::new(),
+            latest: vec![Doubles::splat(simd, 0.0); nodes.len()],
+            words: vec![ints(simd, 0); if score.uses(Variable::Uniform) { nodes.len() } else { 0 }],
+            copy: Vec::new(),
             fault: None,
         })
     }
 
     /// Begins sixteen new trials.
-    pub fn start(&mut self) {
+    #[inline(always)]
+    pub fn start(&mut self, simd: S) {
         for (_, variable) in Variable::ALL {
-            self.program.variable(variable).fill(ZEROS);
+            self.program.variable(variable).fill(Doubles::splat(simd, 0.0));
         }
     }
 
-    /// Works out every row's score for a ballot that these lanes hold. `timeouts` are the bits of floats.
+    /// Replaces each key that is not [`ABSENT`] by its score's place. `timeouts` are the bits of floats.
     #[simd]
-    pub fn evaluate(&mut self, simd: S, lanes: Mask<S>, timeouts: &[Ints<S>], rng: &mut Rng<S>) {
-        let unit_ms = self.unit_ms;
-        for (row, bits) in self.program.variable(Variable::Timeout).iter_mut().zip(timeouts) {
-            *row = widened(*bits, |bits| f64::from(f32::from_bits(bits as u32)) * unit_ms);
+    pub fn rank(&mut self, simd: S, ballot: Ballot<S>, timeouts: &[Ints<S>], keys: &mut [Ints<S>], rng: &mut Rng<S>) {
+        self.take_draws(simd, timeouts, rng);
+        let some_lanes_rest = !ballot.lanes.all_true();
+        if some_lanes_rest {
+            self.copy.clone_from(&self.latest);
         }
-        if !self.words.is_empty() {
-            const STEP: f64 = 1.0 / 4_294_967_296.0;
-            rng.fill(&mut self.words);
-            for (row, words) in self.program.variable(Variable::Uniform).iter_mut().zip(&self.words) {
-                *row = widened(*words, |word| (f64::from(word) + 0.5) * STEP + 0.5);
-            }
-        }
-        self.program.run(simd);
-
-        let holds_ballot = widened(lanes.to_vector(), f64::from).0;
-        for (latest, scores) in self.latest.iter_mut().zip(self.program.scores()) {
-            for ((latest, score), holds_ballot) in latest.0.iter_mut().zip(scores.0).zip(holds_ballot) {
-                *latest = if holds_ballot == 0.0 { *latest } else { score };
-            }
-        }
-    }
-
-    /// Replaces each key that is not [`ABSENT`] by its score's place.
-    #[simd]
-    pub fn rank(&mut self, simd: S, keys: &mut [Ints<S>], may_be_absent: bool) {
-        let scores = self.program.scores();
-        let Lowest { scores: lowest, has_nan } = Lowest::of(scores);
-        if has_nan {
+        let Some(lowest) = self.program.run(simd, &mut self.latest) else {
+            // The job stops after this batch. Until then all rows tie.
             self.note_fault();
-        }
-        let scores = self.program.scores();
-        if self.pool == 1 && !may_be_absent {
-            for (key, scores) in keys.iter_mut().zip(scores) {
-                *key = equal_lanes(simd, scores, &lowest).to_vector() + 1;
+            for key in keys {
+                *key = key.simd_eq(ABSENT).select(*key, ints(simd, 0));
             }
             return;
+        };
+        if some_lanes_rest {
+            for (latest, earlier) in self.latest.iter_mut().zip(&self.copy) {
+                *latest = choose(ballot.lanes, *latest, *earlier);
+            }
         }
-        // A score that is absent, or has its place, becomes NaN. That is neither below any other nor equal to it.
-        self.unplaced.clear();
-        for (key, scores) in keys.iter_mut().zip(scores) {
+        if self.pool == 1 && !ballot.has_absent_rows && !some_lanes_rest {
+            for (key, score) in keys.iter_mut().zip(&self.latest) {
+                *key = score.is_equal(lowest).to_vector() + 1;
+            }
+        } else {
+            self.fill_pool(simd, keys);
+        }
+    }
+
+    #[inline(always)]
+    fn take_draws(&mut self, simd: S, timeouts: &[Ints<S>], rng: &mut Rng<S>) {
+        let unit_ms = Doubles::splat(simd, self.unit_ms);
+        for (timeout, bits) in self.program.variable(Variable::Timeout).iter_mut().zip(timeouts) {
+            *timeout = Doubles::of_floats(bits.bitcast()) * unit_ms;
+        }
+        if !self.words.is_empty() {
+            // Each word stands for the middle of its step, so a draw is never 0 or 1.
+            const STEP: f64 = 1.0 / 4_294_967_296.0;
+            rng.fill(&mut self.words);
+            for (uniform, word) in self.program.variable(Variable::Uniform).iter_mut().zip(&self.words) {
+                *uniform =
+                    Doubles::of_ints(*word) * Doubles::splat(simd, STEP) + Doubles::splat(simd, 0.5 + STEP / 2.0);
+            }
+        }
+    }
+
+    /// Gives out one place at a time. A score that is absent, or has its place, becomes NaN and so is never the lowest.
+    #[inline(always)]
+    fn fill_pool(&mut self, simd: S, keys: &mut [Ints<S>]) {
+        let gone = Doubles::splat(simd, f64::NAN);
+        let mut lowest = Doubles::splat(simd, f64::INFINITY);
+        self.copy.resize(keys.len(), gone);
+        for ((key, score), unplaced) in keys.iter_mut().zip(&self.latest).zip(&mut self.copy) {
             let is_absent = key.simd_eq(ABSENT);
-            self.unplaced.push(without(scores, is_absent));
             *key = is_absent.select(*key, ints(simd, self.pool as i32));
+            *unplaced = choose(is_absent, gone, *score);
+            lowest = lowest.lowered_to(*unplaced);
         }
         for place in 0..self.pool as i32 {
-            let lowest = Lowest::of(&self.unplaced).scores;
-            for (key, scores) in keys.iter_mut().zip(&mut self.unplaced) {
-                let is_lowest = equal_lanes(simd, scores, &lowest);
-                *key = is_lowest.select(ints(simd, place), *key);
-                *scores = without(scores, is_lowest);
+            let mut next_lowest = Doubles::splat(simd, f64::INFINITY);
+            for (key, unplaced) in keys.iter_mut().zip(&mut self.copy) {
+                *key = unplaced.is_equal(lowest).select(ints(simd, place), *key);
+                *unplaced = unplaced.if_equal(lowest, gone, *unplaced);
+                next_lowest = next_lowest.lowered_to(*unplaced);
             }
+            lowest = next_lowest;
         }
     }
 
     #[cold]
     fn note_fault(&mut self) {
-        for (row, scores) in self.program.scores().iter().enumerate() {
-            if let Some(lane) = scores.0.iter().position(|score| score.is_nan()) {
+        for (row, scores) in self.latest.iter().enumerate() {
+            if let Some(lane) = scores.to_array().iter().position(|score| score.is_nan()) {
                 let variables = |variable| self.program.value_of(variable, row, lane);
                 self.fault.get_or_insert_with(|| self.score.not_a_number(self.nodes[row], &variables));
                 return;
@@ -127,71 +149,32 @@ impl<'a, S: Simd> Scores<'a, S> {
     /// Ends a round that this row led, or none.
     #[simd]
     pub fn end_round(&mut self, leader: Ints<S>) {
-        let leader = widened(leader, f64::from).0;
-        for (row, wins) in self.program.variable(Variable::Wins).iter_mut().enumerate() {
-            for (wins, leader) in wins.0.iter_mut().zip(leader) {
-                *wins += if leader == f64::from(row as i32) { 1.0 } else { 0.0 };
-            }
+        let simd = leader.simd;
+        let zero = Doubles::splat(simd, 0.0);
+        let one = Doubles::splat(simd, 1.0);
+        // A row's number is exact as a 32-bit float.
+        let leader = Doubles::of_floats(leader.to_float());
+        let mut row = zero;
+        for wins in self.program.variable(Variable::Wins) {
+            *wins = *wins + leader.if_equal(row, one, zero);
+            row = row + one;
         }
-        for (row, idle) in self.program.variable(Variable::Idle).iter_mut().enumerate() {
-            for (idle, leader) in idle.0.iter_mut().zip(leader) {
-                *idle = if leader == f64::from(row as i32) { 0.0 } else { *idle + 1.0 };
-            }
+        let mut row = zero;
+        for idle in self.program.variable(Variable::Idle) {
+            *idle = leader.if_equal(row, zero, *idle + one);
+            row = row + one;
         }
-        for rounds in self.program.variable(Variable::Round) {
-            for round in &mut rounds.0 {
-                *round += 1.0;
-            }
+        for round in self.program.variable(Variable::Round) {
+            *round = *round + one;
         }
-        self.program.variable(Variable::Previous).copy_from_slice(&self.latest);
-    }
-}
-
-/// Each lane's lowest score that is a number, and whether any is not.
-struct Lowest {
-    scores: Row,
-    has_nan: bool,
-}
-
-impl Lowest {
-    #[inline(always)]
-    fn of(table: &[Row]) -> Self {
-        let mut lowest = [f64::INFINITY; LANES];
-        let mut nan_bits = [0u64; LANES / 2];
-        for Row(scores) in table {
-            for lane in 0..LANES {
-                lowest[lane] = if scores[lane] < lowest[lane] { scores[lane] } else { lowest[lane] };
-            }
-            // One instruction tests two vectors.
-            for lane in 0..LANES / 2 {
-                nan_bits[lane] |= if scores[lane].is_nan() | scores[lane + LANES / 2].is_nan() { u64::MAX } else { 0 };
-            }
+        let previous = self.program.variable(Variable::Previous);
+        if !previous.is_empty() {
+            std::mem::swap(previous, &mut self.latest);
         }
-        Self { scores: Row(lowest), has_nan: nan_bits.iter().fold(0, |all, bits| all | bits) != 0 }
     }
 }
 
 #[inline(always)]
-fn widened<S: Simd>(values: Ints<S>, convert: impl Fn(i32) -> f64) -> Row {
-    let mut row = ZEROS;
-    for (wide, value) in row.0.iter_mut().zip(values.to_array()) {
-        *wide = convert(value);
-    }
-    row
-}
-
-#[inline(always)]
-fn equal_lanes<S: Simd>(simd: S, a: &Row, b: &Row) -> Mask<S> {
-    let half = |row: &Row, first: usize| fearless_simd::f64x8::from_slice(simd, &row.0[first..first + LANES / 2]);
-    simd.narrow_mask64x8(half(a, 0).simd_eq(half(b, 0)), half(a, LANES / 2).simd_eq(half(b, LANES / 2)))
-}
-
-/// The scores, with NaN in these lanes.
-#[inline(always)]
-fn without<S: Simd>(scores: &Row, lanes: Mask<S>) -> Row {
-    let mut row = *scores;
-    for (score, mask) in row.0.iter_mut().zip(lanes.to_vector().to_array()) {
-        *score = f64::from_bits(score.to_bits() | i64::from(mask) as u64);
-    }
-    row
+fn choose<S: Simd>(lanes: Mask<S>, inside: Doubles<S>, outside: Doubles<S>) -> Doubles<S> {
+    Doubles::of_floats(lanes.to_vector().to_float()).if_equal(Doubles::splat(lanes.token(), 0.0), outside, inside)
 }

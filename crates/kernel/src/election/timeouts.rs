@@ -88,7 +88,7 @@ pub struct Timeouts<S: Simd> {
     smoothed: Option<Carried<S>>,
     is_scored: bool,
     /// Under smoothing or a user's score: the bits of the latest timeouts.
-    set_aside: Vec<Ints<S>>,
+    pub set_aside: Vec<Ints<S>>,
     is_first_round: bool,
     /// Memory for the carried values of an earlier ballot.
     earlier: [Vec<Floats<S>>; 2],
