@@ -26,8 +26,8 @@ const ODD_INVERSES: [f64; 10] = {
 };
 
 /// 1/0!, 1/1!, 1/2! and so on: the series of the exponential.
-const INVERSE_FACTORIALS: [f64; 13] = {
-    let mut terms = [1.0; 13];
+const INVERSE_FACTORIALS: [f64; 14] = {
+    let mut terms = [1.0; 14];
     let mut place = 1;
     while place < terms.len() {
         terms[place] = terms[place - 1] / place as f64;
@@ -36,14 +36,18 @@ const INVERSE_FACTORIALS: [f64; 13] = {
     terms
 };
 
-/// Coefficients run from the constant term up.
+/// Coefficients run from the constant term up. The even and the odd terms are summed apart, which halves the wait.
 #[inline(always)]
 fn polynomial<const N: usize>(x: f64, coefficients: [f64; N]) -> f64 {
-    let mut sum = coefficients[N - 1];
-    for place in 2..N + 1 {
-        sum = sum * x + coefficients[N - place];
+    const { assert!(N.is_multiple_of(2)) };
+    let square = x * x;
+    let mut even = coefficients[N - 2];
+    let mut odd = coefficients[N - 1];
+    for pair in 2..N / 2 + 1 {
+        even = even * square + coefficients[N - 2 * pair];
+        odd = odd * square + coefficients[N - 2 * pair + 1];
     }
-    sum
+    even + odd * x
 }
 
 #[inline(always)]

@@ -24,7 +24,7 @@ const PROBE_TIMES: [Duration; 2] = [Duration::from_millis(30), Duration::from_mi
 const TABLE_PROBING: f64 = 0.3;
 
 /// About how long a round's row takes to write.
-const SECONDS_PER_KEPT_ROUND: f64 = 6e-8;
+const SECONDS_PER_KEPT_ROUND: f64 = 7e-8;
 
 /// What a run would take.
 #[derive(Debug)]
@@ -186,7 +186,7 @@ fn disk_bytes(plan: &Plan, trials: &[u64]) -> f64 {
             Keep::Trials => metrics,
             Keep::Counts => metrics + nodes,
         };
-        let per_round = if case.scenario.consensus.is_some() { 26.0 } else { 10.0 };
+        let per_round = if case.scenario.consensus.is_some() { 20.0 } else { 10.0 };
         let rounds = if plan.keep.rounds { f64::from(case.scenario.rounds) } else { 0.0 };
         bytes += per_round * rounds * trials as f64;
         bytes += 1500.0 + 40.0 * nodes + 20.0 * buckets(trials) + per_trial * trials as f64;

@@ -97,8 +97,10 @@ impl Compiler<'_> {
 
     /// The operation as an operand, if it only multiplies a term by a constant or adds one to it.
     fn scaled_or_shifted(&mut self, operation: Operation, terms: &[Term]) -> Option<Operand> {
-        let [first, second] = terms else { return None };
+        let first = terms.first()?;
+        let second = terms.last()?;
         let (term, scale, shift) = match (operation, self.fixed(first), self.fixed(second)) {
+            (Operation::Negate, ..) => (first, -1.0, 0.0),
             (Operation::Multiply, Some(PerNode::Same(factor)), _) => (second, factor, NO_SHIFT),
             (Operation::Multiply, _, Some(PerNode::Same(factor))) => (first, factor, NO_SHIFT),
             (Operation::Add, Some(PerNode::Same(constant)), _) => (second, 1.0, constant),
