@@ -65,6 +65,7 @@ impl Loaded {
                 metrics: question.metrics.iter().map(|name| Metric::named(name)).collect::<Result<_, _>>()?,
                 table: Some(StoredTable::named(&question.table)?),
                 sort: question.sort,
+                lists_scenarios: true,
             };
             Batches::of(hustings::show(&self.0, &query, Format::Table)?)
         })

@@ -20,7 +20,7 @@ use crate::summary::{self, SCREEN};
 use crate::table::{Cell, Table};
 use crate::theory::agreement;
 use crate::timeouts::best_timeouts;
-use crate::view::View;
+use crate::view::{Tested, View};
 use crate::{detail, paper, show};
 
 /// The rows of the table of levels.
@@ -124,7 +124,7 @@ fn page(
         rows.sort_by_cached_key(|row| !text.contains(&format!("{},", view.name(row))));
         rows.truncate(LISTED);
     }
-    let listed = View { tested: Vec::new(), rows, confidence: view.confidence, axes: view.axes.clone() };
+    let listed = View { tested: Tested::default(), rows, confidence: view.confidence, axes: view.axes.clone() };
     let blocks = single_blocks(results, &listed)?;
     let page = html! {
         (DOCTYPE)

@@ -37,6 +37,8 @@ pub struct Query {
     pub table: Option<StoredTable>,
     /// Keys or metrics to order the rows by, from the lowest up. One that starts with `-` goes from the highest down.
     pub sort: Vec<String>,
+    /// Give a row to each scenario even if there is only one, which otherwise gets a row for each metric.
+    pub lists_scenarios: bool,
 }
 
 /// The whole table, in memory.
@@ -76,7 +78,7 @@ pub fn show_in_parts(results: &Results, query: &Query, format: Format, sink: Sin
         metrics => metrics.to_vec(),
     };
     // What picks or orders the rows is shown in them.
-    for metric in orders.iter().filter_map(|order| order.subject.metric()).chain(view.tested.iter().copied()) {
+    for metric in orders.iter().filter_map(|order| order.subject.metric()).chain(view.tested.metrics.iter().copied()) {
         if !metrics.contains(&metric) && (query.metrics.is_empty() || !format.is_data()) {
             metrics.push(metric);
         }
@@ -99,10 +101,13 @@ pub fn show_in_parts(results: &Results, query: &Query, format: Format, sink: Sin
         }
         sink(part)
     };
+    let lists_scenarios = query.lists_scenarios || !view.tested.metrics.is_empty();
     let table = match stored {
         StoredTable::Summary if is_regrouped => sorted(grouped(&view, query, &metrics)?, &orders)?,
         StoredTable::Summary if format.is_data() => long(results, &view, &metrics),
-        StoredTable::Summary if view.rows.len() == 1 && query.metrics.is_empty() => by_metric(&view),
+        StoredTable::Summary if view.rows.len() == 1 && query.metrics.is_empty() && !lists_scenarios => {
+            by_metric(&view)
+        }
         StoredTable::Summary => with_exact_values(by_scenario(&view, &metrics, true), &view, &metrics),
         _ => return detail::detail(results, &view, stored, metrics[0], &mut complete),
     };
@@ -182,7 +187,7 @@ pub(crate) fn by_metric(view: &View) -> Table {
 }
 
 pub(crate) fn by_scenario(view: &View, metrics: &[Metric], with_ids: bool) -> Table {
-    let keys = view.keys();
+    let keys = Vec::from_iter(&BTreeSet::from_iter(view.keys()) | &view.tested.axes);
     let measured =
         ["trials"].into_iter().chain(metrics.iter().map(|metric| metric.name())).chain(["chance per ballot"]);
     let mut table = Table::new("", column_names(&["scenario_id"], &keys, measured));

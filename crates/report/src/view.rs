@@ -16,8 +16,15 @@ pub struct View<'a> {
     pub rows: Vec<&'a ScenarioRow>,
     pub confidence: f64,
     pub axes: Vec<Axis>,
-    /// The metrics by which the scenarios were picked.
-    pub tested: Vec<Metric>,
+    pub tested: Tested,
+}
+
+/// How the scenarios were picked by their results.
+#[derive(Default)]
+pub struct Tested {
+    pub metrics: Vec<Metric>,
+    /// Those of the scenarios that they were picked from. The few that pass may agree on one, and that is worth showing.
+    pub axes: BTreeSet<Key>,
 }
 
 /// A key on which the scenarios differ, and its values in order.
@@ -57,7 +64,7 @@ impl<'a> View<'a> {
     pub fn new(rows: Vec<&'a ScenarioRow>, confidence: f64) -> Self {
         let keys = axes_of(rows.iter().map(|row| &row.scenario));
         let axes = keys.into_iter().map(|key| Axis::of(key, &rows)).collect();
-        Self { rows, confidence, axes, tested: Vec::new() }
+        Self { rows, confidence, axes, tested: Tested::default() }
     }
 
     pub fn of(results: &'a Results) -> Self {
@@ -66,9 +73,13 @@ impl<'a> View<'a> {
 
     /// The scenarios that pass every filter, such as `nodes=4,10` or `dispersion<=1.2`.
     pub fn filtered(mut rows: Vec<&'a ScenarioRow>, confidence: f64, filters: &[String]) -> Result<Self, Invalid> {
-        let mut tested = Vec::new();
+        let mut tested = Tested::default();
         for filter in filters {
-            tested.extend(filter::apply(filter, &mut rows).map_err(|error| error.at("--where"))?);
+            let before = rows.clone();
+            if let Some(metric) = filter::apply(filter, &mut rows).map_err(|error| error.at("--where"))? {
+                tested.metrics.push(metric);
+                tested.axes.extend(axes_of(before.iter().map(|row| &row.scenario)));
+            }
             require!(
                 !rows.is_empty(),
                 "--where: no scenario is left after {filter}; show the run without it to see the levels"

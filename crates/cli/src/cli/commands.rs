@@ -46,7 +46,11 @@ fn show(show: Show, format: Format) -> Result<(), Error> {
     let by =
         by.iter().map(|name| results.key_named(name).map_err(|error| error.at("--by"))).collect::<Result<_, _>>()?;
     let pivot = pivot.map(|name| results.key_named(&name).map_err(|error| error.at("--pivot"))).transpose()?;
-    output::show(&results, &Query { filters: filters.filters, by, pivot, metrics: metric, table, sort }, format)
+    output::show(
+        &results,
+        &Query { filters: filters.filters, by, pivot, metrics: metric, table, sort, lists_scenarios: false },
+        format,
+    )
 }
 
 fn compare(compare: Compare, format: Format) -> Result<(), Error> {
