@@ -31,6 +31,7 @@ class Keys(TypedDict, total=False):
     max_timeout_ms: Levels | None
     adaptive_timeout: Levels | None
     block_period_ms: Levels | None
+    block_period_from: Texts | None
     processing_ms: Levels | None
     max_views: Levels | None
     heartbeat_ms: Levels | None

@@ -53,7 +53,7 @@ pub mod protocol {
 }
 
 pub use hustings_formula::{Formula, Name, Operation, Term};
-pub use hustings_inputs::{FileKind, Genesis, Input, Log, Roster};
+pub use hustings_inputs::{FileKind, Genesis, Input, Log, Roster, RosterColumn, Sourced};
 pub use hustings_model::engine::Engine;
 pub use hustings_model::limits::Bounds;
 pub use hustings_model::trace::{Action, ActionKind, Event, EventKind, Transmission};

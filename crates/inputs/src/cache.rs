@@ -23,8 +23,8 @@ pub struct FileCache {
 struct Reading {
     kind: FileKind,
     path: String,
-    /// Those of the genesis that a roster joins.
-    validators: Vec<String>,
+    /// The protocol and the validators of the genesis that a roster joins.
+    chain: Option<(&'static str, Vec<String>)>,
 }
 
 impl FileCache {
@@ -36,8 +36,8 @@ impl FileCache {
     /// Reads a file of this kind. A roster joins the genesis, if there is one.
     pub fn read(&mut self, kind: FileKind, path: &str, context: Context) -> Result<Arc<Input>, Invalid> {
         let genesis = context.genesis.filter(|_| kind == FileKind::Roster);
-        let validators = genesis.map(|genesis| genesis.validators.clone()).unwrap_or_default();
-        let reading = Reading { kind, path: path.to_owned(), validators };
+        let chain = genesis.map(|genesis| (genesis.protocol.value, genesis.validators.clone()));
+        let reading = Reading { kind, path: path.to_owned(), chain };
         if let Some(input) = self.read.get(&reading) {
             return Ok(input.clone());
         }
@@ -47,7 +47,14 @@ impl FileCache {
         };
         let (content, note) = parse(kind, &bytes, context).map_err(|error| error.at(path))?;
         let file_name = Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let input = Arc::new(Input::new(file_name, bytes, content, note));
+        let mut input = Input::new(file_name, bytes, content, note);
+        if context.is_of_format_1 {
+            let anew = parse(kind, &input.bytes, Context { is_of_format_1: false, ..context });
+            // A genesis also gives defaults, which its digest leaves out.
+            input.needs_format_1 =
+                kind == FileKind::Genesis || !anew.is_ok_and(|(content, _)| content.digest() == input.digest);
+        }
+        let input = Arc::new(input);
         self.read.insert(reading, input.clone());
         Ok(input)
     }
@@ -57,10 +64,16 @@ impl FileCache {
 pub fn parse(kind: FileKind, bytes: &[u8], context: Context) -> Result<(Content, String), Invalid> {
     let text = decode(bytes)?;
     match kind {
-        FileKind::Roster => roster::read(&text, context).map(|(roster, note)| (Content::Roster(roster), note)),
+        FileKind::Roster => {
+            roster::read(&text, context).map(|(roster, note)| (Content::Roster(Box::new(roster)), note))
+        }
         FileKind::Samples => samples::read(&text).map(|(samples, note)| (Content::Samples(Arc::new(samples)), note)),
-        FileKind::Matrix => matrix::read(&text).map(|(matrix, note)| (Content::Matrix(Arc::new(matrix)), note)),
-        FileKind::Genesis => genesis::read(&text).map(|(genesis, note)| (Content::Genesis(genesis), note)),
+        FileKind::Matrix => {
+            matrix::read(&text, context).map(|(matrix, note)| (Content::Matrix(Arc::new(matrix)), note))
+        }
+        FileKind::Genesis => {
+            genesis::read(&text, context).map(|(genesis, note)| (Content::Genesis(Box::new(genesis)), note))
+        }
         FileKind::Schedule => schedule::read(&text).map(|(rows, note)| (Content::Schedule(rows), note)),
     }
 }

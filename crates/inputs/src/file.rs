@@ -7,7 +7,7 @@ use std::path::Path;
 use hustings_model::limits;
 use hustings_text::{Invalid, invalid, require};
 
-use crate::sheet;
+use crate::{sheet, workbook};
 
 /// The text of a file that is within the limit on size.
 pub fn read_text(path: &Path) -> Result<String, Invalid> {
@@ -32,8 +32,11 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Invalid> {
     Ok(bytes)
 }
 
-/// UTF-8, or whatever a byte-order mark says.
+/// UTF-8, or whatever a byte-order mark says. A workbook gives its sheet as CSV.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Invalid> {
+    if workbook::is_workbook(bytes) {
+        return workbook::to_csv(bytes).map(Cow::Owned);
+    }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let line = || sheet::line_at(&text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
     require!(

@@ -8,6 +8,7 @@ use hustings_text::Invalid;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::file::decode;
+use crate::genesis::{Genesis, Sourced};
 use crate::sheet::line_at;
 
 /// The kinds of file that a key can name.
@@ -30,7 +31,7 @@ pub enum FileKind {
 pub struct Context<'a> {
     /// The genesis that a roster joins.
     pub genesis: Option<&'a Genesis>,
-    /// Whether a run of format 1 stored it. A roster's columns of costs meant nothing then.
+    /// Whether a run of format 1 stored it. It is then read as it was for that run.
     pub is_of_format_1: bool,
 }
 
@@ -47,21 +48,23 @@ pub struct Input {
     pub spare_digest: u64,
     /// What was taken from the file and what was left, in words.
     pub note: String,
+    /// Whether it is read as in format 1, and would give something else if it were read anew.
+    pub needs_format_1: bool,
     content: Content,
 }
 
 /// What was read from a file, for each `FileKind`.
 #[derive(Debug)]
 pub enum Content {
-    Roster(Roster),
+    Roster(Box<Roster>),
     Samples(Arc<Samples>),
     Matrix(Arc<Matrix>),
-    Genesis(Genesis),
+    Genesis(Box<Genesis>),
     Schedule(Vec<ScheduleRow>),
 }
 
 impl Content {
-    fn digest(&self) -> u64 {
+    pub fn digest(&self) -> u64 {
         let mut digest = Digest::default();
         match self {
             Content::Roster(roster) => {
@@ -93,23 +96,6 @@ impl Content {
         }
         digest.hasher.digest()
     }
-}
-
-/// What a Besu or GoQuorum genesis says of consensus.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Genesis {
-    /// The protocol's name.
-    pub protocol: &'static str,
-    /// Addresses in proposer order. Empty if a contract holds them.
-    pub validators: Vec<String>,
-    /// The least time between blocks.
-    pub block_period_ms: f64,
-    /// The first view's timer, if the protocol has one.
-    pub view_timeout_ms: Option<f64>,
-    /// The least time between blocks while no transaction is waiting, if it gives one.
-    pub empty_block_period_ms: Option<f64>,
-    /// Whether it is GoQuorum's.
-    pub is_goquorum: bool,
 }
 
 /// A fault as a schedule gives it.
@@ -148,6 +134,21 @@ pub struct Roster {
     pub costs: BTreeMap<&'static str, Vec<f64>>,
     /// For a score, every column as it is written: its numbers, or why it is not all numbers.
     pub numbers: BTreeMap<String, Result<Vec<f64>, Invalid>>,
+    /// The height after whose first pick the priorities stood so, if the file says.
+    pub priorities_at: Option<u64>,
+    /// The wait after each block that the file's client has by default.
+    pub timeout_commit_ms: Option<Sourced<f64>>,
+    /// Those of a table.
+    pub columns: Vec<RosterColumn>,
+}
+
+/// A column of a roster.
+#[derive(Debug, Clone, PartialEq)]
+pub struct RosterColumn {
+    /// As in the header.
+    pub name: String,
+    /// The usual name of what it gives. Nothing if only a score could use it.
+    pub meaning: Option<&'static str>,
 }
 
 impl Roster {
@@ -156,7 +157,8 @@ impl Roster {
         fn reorder<T: Clone>(column: &mut Vec<T>, order: &[usize]) {
             *column = order.iter().filter_map(|row| column.get(*row).cloned()).collect();
         }
-        let Self { names, addresses, mean_ms, sigma_ratio, stakes, regions, roles, priorities, costs, numbers } = self;
+        let Self { names, addresses, mean_ms, sigma_ratio, stakes, regions, roles, priorities, costs, numbers, .. } =
+            self;
         reorder(names, order);
         reorder(addresses, order);
         reorder(mean_ms, order);
@@ -179,7 +181,7 @@ impl Input {
                 spare.add_numbers(name, column.as_deref().unwrap_or_default(), |x| x.to_bits());
             }
         }
-        Self { file_name, bytes, content, digest, spare_digest: spare.hasher.digest(), note }
+        Self { file_name, bytes, content, digest, spare_digest: spare.hasher.digest(), note, needs_format_1: false }
     }
 
     /// What it holds, if it is a roster.

@@ -14,9 +14,10 @@ mod sheet;
 #[cfg(test)]
 mod tests;
 mod validators;
+mod workbook;
 
 pub use cache::FileCache;
 pub use file::read_text;
-pub use genesis::turn_key;
-pub use input::{Context, FileKind, Genesis, Input, Roster, ScheduleRow};
+pub use genesis::{Genesis, Sourced, is_address, turn_key};
+pub use input::{Context, FileKind, Input, Roster, RosterColumn, ScheduleRow};
 pub use log::Log;

@@ -1,4 +1,4 @@
-//! Rosters: a table with a row for each node, or CometBFT's list of validators.
+//! Rosters: a table with a row for each node, or a client's own list of validators.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,7 +10,9 @@ use hustings_text::{Invalid, invalid, require};
 use num_integer::Integer;
 use num_traits::{Signed, ToPrimitive};
 
-use crate::input::{Context, Genesis, Roster};
+use crate::genesis::{is_address, turn_key};
+use crate::input::{Context, Roster, RosterColumn};
+use crate::json::is_json;
 use crate::sheet::{Header, Sheet, cell, refuse_total};
 
 const NAME: &[&str] = &["name", "validator", "moniker", "address", "node"];
@@ -30,11 +32,11 @@ const TYPO_SIMILARITY: f64 = 0.87;
 /// A column of costs, and the values that it may hold.
 type Cost = (&'static str, limits::Bounds);
 
-/// The roster, and a note for the user on what was read. A genesis that lists validators sets the nodes' order.
+/// The roster, and a note for the user on what was read. Beside a genesis, nodes go in the order of that chain's turns.
 pub fn read(text: &str, context: Context) -> Result<(Roster, String), Invalid> {
     let costs = if context.is_of_format_1 { &[] } else { COSTS };
     let (mut roster, note) =
-        if text.trim_start().starts_with('{') { crate::validators::read(text)? } else { read_table(text, costs)? };
+        if is_json(text) { crate::validators::read(text, context)? } else { read_table(text, costs)? };
     require!(!roster.names.is_empty(), "it lists no nodes; give a row for each");
     require!(roster.names.len() as u64 <= limits::NODES, "it is past the limit of {} nodes", grouped(limits::NODES));
     let total = roster.stakes.iter().map(|stake| u128::from(*stake)).sum::<u128>();
@@ -43,12 +45,21 @@ pub fn read(text: &str, context: Context) -> Result<(Roster, String), Invalid> {
         "the stakes add up past the limit of {}; divide them all by the same number",
         grouped(limits::TOTAL_STAKE)
     );
-    let Some(genesis) = context.genesis.filter(|genesis| !genesis.validators.is_empty()) else {
+    // Format 1 left the order alone if the genesis listed no validators.
+    let Some(genesis) = context.genesis.filter(|genesis| !context.is_of_format_1 || !genesis.validators.is_empty())
+    else {
         return Ok((roster, note));
     };
-    let order = genesis_order(&roster, genesis)?;
+    let addresses = if roster.addresses.is_empty() { &roster.names } else { &roster.addresses };
+    if let Some(odd) = addresses.iter().find(|address| !is_address(address)) {
+        let has_no_addresses = roster.addresses.is_empty() && !addresses.iter().any(|address| is_address(address));
+        require!(has_no_addresses, "`{odd}` is not an address of 40 hexadecimal digits; correct it");
+        return Ok((roster, format!("{note}, who take turns in this order since they have no addresses")));
+    }
+    let mut order: Vec<_> = (0..addresses.len()).collect();
+    order.sort_by_cached_key(|row| turn_key(&addresses[*row], Some(genesis.protocol.value)));
     roster.reorder(&order);
-    Ok((roster, format!("{note}, in the genesis's order")))
+    Ok((roster, format!("{note}, in the order of the chain's turns")))
 }
 
 fn read_table(text: &str, costs: &[Cost]) -> Result<(Roster, String), Invalid> {
@@ -56,17 +67,12 @@ fn read_table(text: &str, costs: &[Cost]) -> Result<(Roster, String), Invalid> {
     let header = sheet.header(NAME)?.ok_or_else(|| {
         invalid!("no header has a `name` column; start with one such as name,mean_ms,stake,region,role")
     })?;
-    let unused = unused_columns(&header, costs)?;
+    refuse_odd_columns(&header, costs)?;
     let mut reader = RowReader::new(&sheet, &header, costs);
     sheet.each_record(&header, |row| reader.add(row))?;
-    let roster = Roster { numbers: numbers(&sheet, &header)?, ..reader.finish()? };
-    let mut note = counted(roster.names.len() as u64, "node");
-    if !unused.is_empty() {
-        note += &format!("; columns not used: {}", unused.join(", "));
-        if unused.iter().any(|name| roster.numbers[*name].is_ok()) {
-            note += " (unless a score names them)";
-        }
-    }
+    let columns = reader.meanings();
+    let roster = Roster { numbers: numbers(&sheet, &header)?, columns, ..reader.finish()? };
+    let note = counted(roster.names.len() as u64, "node");
     Ok((roster, note))
 }
 
@@ -94,11 +100,10 @@ fn numbers(sheet: &Sheet, header: &Header) -> Result<BTreeMap<String, Result<Vec
     Ok(numbers)
 }
 
-/// The columns that mean nothing here. One that is repeated, or that looks like a typo, is an error.
-fn unused_columns<'a>(header: &'a Header, costs: &[Cost]) -> Result<Vec<&'a str>, Invalid> {
+/// A column that is repeated, or that looks like a typo, is an error.
+fn refuse_odd_columns(header: &Header, costs: &[Cost]) -> Result<(), Invalid> {
     let mut known = [NAME, STAKE, OTHERS].concat();
     known.extend(costs.iter().map(|(name, _)| name));
-    let mut unused = Vec::new();
     for (column, name) in header.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
         require!(!header.names[..column].contains(name), "the header has two columns called `{name}`; keep one");
         if known.contains(&name.as_str()) {
@@ -110,9 +115,8 @@ fn unused_columns<'a>(header: &'a Header, costs: &[Cost]) -> Result<Vec<&'a str>
         if let Some(meant) = meant {
             return Err(invalid!("unknown column `{name}`; did you mean `{meant}`? Rename it, or take it out"));
         }
-        unused.push(name.as_str());
     }
-    Ok(unused)
+    Ok(())
 }
 
 /// Where each property is in a row, if the table has it.
@@ -172,6 +176,27 @@ impl<'a> RowReader<'a> {
             row_by_name: HashMap::new(),
             row_by_address: HashMap::new(),
         }
+    }
+
+    /// What each column of the header is taken for.
+    fn meanings(&self) -> Vec<RosterColumn> {
+        let Columns { name, address, mean_ms, sigma_ratio, stake, region, role } = self.columns;
+        let mut places = vec![
+            ("name", name),
+            ("address", address),
+            ("mean_ms", mean_ms),
+            ("sigma_ratio", sigma_ratio),
+            ("stake", stake),
+            ("region", region),
+            ("role", role),
+        ];
+        places.extend(self.costs.iter().map(|((name, _), column)| (*name, Some(*column))));
+        let mut columns = Vec::new();
+        for (column, name) in self.header.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
+            let meaning = places.iter().find(|(_, place)| *place == Some(column)).map(|(meaning, _)| *meaning);
+            columns.push(RosterColumn { name: name.clone(), meaning });
+        }
+        columns
     }
 
     fn add(&mut self, row: &StringRecord) -> Result<(), Invalid> {
@@ -268,23 +293,4 @@ fn whole_stakes(stakes: &[Exact]) -> Result<Vec<u64>, Invalid> {
         unit = &unit * divisor;
     }
     stakes.iter().map(|stake| (stake / &unit).to_integer().to_u64().ok_or_else(too_fine)).collect()
-}
-
-/// The roster's row for each of the genesis's validators.
-fn genesis_order(roster: &Roster, genesis: &Genesis) -> Result<Vec<usize>, Invalid> {
-    let addresses = if roster.addresses.is_empty() { &roster.names } else { &roster.addresses };
-    let mut unmatched_rows: HashMap<_, _> = addresses.iter().map(|address| fold_address(address)).zip(0..).collect();
-    let mut order = Vec::new();
-    for validator in &genesis.validators {
-        let Some(row) = unmatched_rows.remove(&fold_address(validator)) else {
-            return Err(invalid!(
-                "the genesis's validator {validator} has no row; add one, with that as its name or in an `address` column"
-            ));
-        };
-        order.push(row);
-    }
-    match unmatched_rows.into_values().min() {
-        Some(extra) => Err(invalid!("`{}` is not a validator in the genesis; take out its row", addresses[extra])),
-        None => Ok(order),
-    }
 }

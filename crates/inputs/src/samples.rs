@@ -26,7 +26,7 @@ pub fn read(text: &str) -> Result<(Samples, String), Invalid> {
         remark = ping.remark();
         ping.delays
     } else {
-        read_table(text)?
+        read_table(text, &mut remark)?
     };
     require!(!delays.is_empty(), "it holds no delays; give one number of ms on each line, or the output of ping");
     let samples = Samples::new(delays);
@@ -87,24 +87,30 @@ fn leading_ms(text: &str) -> Option<f64> {
     (0.0..=MAX_MS).contains(&ms).then_some(ms.abs())
 }
 
-fn read_table(text: &str) -> Result<Vec<f64>, Invalid> {
+fn read_table(text: &str, remark: &mut String) -> Result<Vec<f64>, Invalid> {
     let sheet = Sheet::new(text);
     match sheet.header(COLUMN)? {
-        Some(header) if header.names.len() > 1 => read_named_column(&sheet, &header),
+        Some(header) if header.names.len() > 1 => read_named_column(&sheet, &header, remark),
         _ => read_only_column(text),
     }
 }
 
-fn read_named_column(sheet: &Sheet, header: &Header) -> Result<Vec<f64>, Invalid> {
+fn read_named_column(sheet: &Sheet, header: &Header, remark: &mut String) -> Result<Vec<f64>, Invalid> {
     let column = header.column(COLUMN).unwrap_or(0);
     let mut delays = Vec::new();
+    let mut empty_cells = 0;
     sheet.each_record(header, |row| {
-        let text = cell(row, column);
-        if !text.is_empty() {
-            delays.push(sheet.ms(text)?);
+        match cell(row, column) {
+            "" => empty_cells += 1,
+            text => delays.push(sheet.ms(text)?),
         }
         Ok(())
     })?;
+    *remark = format!(", from `{}`", header.names[column]);
+    if empty_cells > 0 {
+        *remark += &format!(" without its {}", counted(empty_cells, "empty cell"));
+    }
+    *remark += &header.others(&[column]);
     Ok(delays)
 }
 
@@ -144,7 +150,7 @@ fn is_title(sheet: &Sheet, text: &str) -> bool {
     letters > 1 && sheet.ms(text).is_err()
 }
 
-fn names_other_unit(title: &str) -> bool {
+pub fn names_other_unit(title: &str) -> bool {
     // The `s` of a possessive is not seconds.
     let title = title.to_lowercase().replace("'s", " ").replace("’s", " ");
     title.split(|c: char| !c.is_alphabetic()).any(|word| OTHER_UNITS.contains(&word))

@@ -34,7 +34,7 @@ pub fn read(text: &str) -> Result<(Vec<ScheduleRow>, String), Invalid> {
     require!(!rows.is_empty(), "it has no events; add a row such as `5000,crash,0`");
     rows.sort_by(|a, b| a.at_ms.total_cmp(&b.at_ms));
     let note = format!("{}, the last at {} ms", counted(rows.len() as u64, "event"), rows[rows.len() - 1].at_ms);
-    Ok((rows, note))
+    Ok((rows, note + &header.others(&columns)))
 }
 
 fn read_row(sheet: &Sheet, record: &StringRecord, [time, event, nodes]: [usize; 3]) -> Result<ScheduleRow, Invalid> {

@@ -107,12 +107,13 @@ impl<'a> Sheet<'a> {
 
     /// The first row that names one of these columns, unless it is a title.
     pub fn header(&self, columns: &[&str]) -> Result<Option<Header>, Invalid> {
+        self.header_where(|header| header.column(columns).is_some())
+    }
+
+    /// The first row that passes the test, unless it is a title.
+    pub fn header_where(&self, is_header: impl Fn(&Header) -> bool) -> Result<Option<Header>, Invalid> {
         let rows = self.first_rows()?;
-        let mut candidates = rows
-            .iter()
-            .enumerate()
-            .map(|(index, row)| Header::of_row(index, row))
-            .filter(|header| header.column(columns).is_some());
+        let mut candidates = rows.iter().enumerate().map(|(index, row)| Header::of_row(index, row)).filter(is_header);
         let Some(first) = candidates.next() else { return Ok(None) };
         // A title can be one word that is also a column's name.
         if first.names.len() == 1
@@ -171,6 +172,35 @@ impl<'a> Sheet<'a> {
         })
     }
 
+    /// A whole number, in hexadecimal digits after `0x`, or in decimal ones that may be grouped in thousands.
+    pub fn whole(&self, text: &str) -> Result<u64, Invalid> {
+        let not_whole = |_| invalid!("`{text}` is not a whole number; write it in digits alone");
+        if let Some(digits) = text.strip_prefix("0x").or(text.strip_prefix("0X")) {
+            return u64::from_str_radix(digits, 16).map_err(not_whole);
+        }
+        if let Ok(number) = text.parse() {
+            return Ok(number);
+        }
+        let groups: Vec<_> = text.split([',', '.', '\'', '’', ' ', '_', '\u{a0}', '\u{202f}']).collect();
+        if (1..=3).contains(&groups[0].len())
+            && !text.starts_with('0')
+            && groups[1..].iter().all(|group| group.len() == 3)
+        {
+            // Only zeros after the file's own decimal mark leave a doubt: `2.000` is then 2, or 2,000 from elsewhere.
+            let decimal_mark = if self.separator == b',' || !self.has_decimal_comma() { ".000" } else { ",000" };
+            require!(
+                groups.len() > 2 || !text.ends_with(decimal_mark),
+                "`{text}` may mean thousands or decimals; write it in digits alone"
+            );
+            return groups.concat().parse().map_err(not_whole);
+        }
+        // pandas writes whole numbers with a point once their column has held a gap.
+        match text.split_once(['.', ',']) {
+            Some((whole, decimals)) if decimals.bytes().all(|digit| digit == b'0') => whole.parse().map_err(not_whole),
+            _ => text.parse().map_err(not_whole),
+        }
+    }
+
     /// A time in ms.
     pub fn ms(&self, text: &str) -> Result<f64, Invalid> {
         let number = text.strip_suffix("ms").unwrap_or(text).trim_end();
@@ -202,6 +232,13 @@ fn is_decimal_mark(text: &str, mark: char) -> bool {
     })
 }
 
+/// The place of the first of the wanted names that any column has, going by its letters and digits alone.
+pub fn find_loosely(names: &[String], wanted: &[&str]) -> Option<usize> {
+    let bare: Vec<String> =
+        names.iter().map(|name| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")).collect();
+    wanted.iter().find_map(|wanted| bare.iter().position(|name| name == wanted))
+}
+
 /// The row that names the columns.
 pub struct Header {
     /// The number of rows up to and including it, without the blank ones.
@@ -214,6 +251,13 @@ impl Header {
     fn of_row(index: usize, row: &StringRecord) -> Self {
         let names = (0..width(row)).map(|column| fold(cell(row, column))).collect();
         Self { rows: index + 1, names }
+    }
+
+    /// The end of a note that names the columns other than these. It is empty if there are none.
+    pub fn others(&self, used: &[usize]) -> String {
+        let is_left = |(column, name): &(usize, &String)| !used.contains(column) && !name.is_empty();
+        let left: Vec<_> = self.names.iter().enumerate().filter(is_left).map(|(_, name)| name.as_str()).collect();
+        if left.is_empty() { String::new() } else { format!("; columns not used: {}", left.join(", ")) }
     }
 
     /// The column with the first of these names that any has.

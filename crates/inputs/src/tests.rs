@@ -7,7 +7,7 @@ use hustings_text::Invalid;
 use crate::Context;
 use crate::cache::parse;
 use crate::file::decode;
-use crate::{FileKind, Genesis, Input, Log, genesis, matrix, roster, samples, turn_key};
+use crate::{FileKind, Input, Log, genesis, matrix, roster, samples, turn_key};
 
 const ROSTER: &str = "name,mean_ms,stake,region,role\nana,12.5,30,eu-west-1,honest\nbo,40,0.5,us-east-1,crashed\n";
 const MATRIX: &str = ",EU (Ireland) eu-west-1,São Paulo\nEU (Ireland) eu-west-1,1.5,180.25\nSão Paulo,179,2\n";
@@ -76,8 +76,8 @@ fn tables_give_their_values() {
         (roster.mean_ms, roster.stakes, roster.roles),
         (vec![12.5, 40.0], vec![60, 1], vec![Role::Honest, Role::Crashed])
     );
-    assert_eq!(matrix::read(MATRIX).unwrap().0.ms, [1.5, 180.25, 179.0, 2.0]);
-    assert_eq!(matrix::read("a,b\nb,3,4\na,1,2\n").unwrap().0.ms, [1.0, 2.0, 3.0, 4.0]);
+    assert_eq!(matrix::read(MATRIX, Context::default()).unwrap().0.ms, [1.5, 180.25, 179.0, 2.0]);
+    assert_eq!(matrix::read("a,b\nb,3,4\na,1,2\n", Context::default()).unwrap().0.ms, [1.0, 2.0, 3.0, 4.0]);
     assert_eq!(samples::read(SAMPLES).unwrap().0.sorted, [0.25, 7.0, 12.5]);
     assert_eq!(samples::read("when,rtt_ms\n1,20\n2,10\n").unwrap().0.sorted, [10.0, 20.0]);
     assert_eq!(samples::read(PING).unwrap().0.sorted, [28.0, 34.0]);
@@ -94,19 +94,11 @@ fn chains_give_their_validators_in_proposer_order() {
         (roster.names, roster.stakes, roster.priorities),
         (vec!["AA".to_owned(), "BB".to_owned()], vec![1, 3], vec![1, -1])
     );
-    let (genesis, _) = genesis::read(&besu_genesis()).unwrap();
+    let (genesis, _) = genesis::read(&besu_genesis(), Context::default()).unwrap();
     let validators = ["aa", "bb"].map(|byte| format!("0x{}", byte.repeat(20))).to_vec();
-    assert_eq!(
-        genesis,
-        Genesis {
-            protocol: "qbft",
-            validators,
-            block_period_ms: 5000.0,
-            view_timeout_ms: Some(10_000.0),
-            empty_block_period_ms: None,
-            is_goquorum: false
-        }
-    );
+    assert_eq!((genesis.protocol.value, &genesis.validators), ("qbft", &validators));
+    assert_eq!(genesis.block_period_ms.value, 5000.0);
+    assert_eq!(genesis.view_timeout_ms.as_ref().map(|timeout| timeout.value), Some(10_000.0));
     let joined = roster::read(
         &format!("name,address\nbo,0x{}\nana,{}\n", "BB".repeat(20), "aa".repeat(20)),
         Context { genesis: Some(&genesis), ..Context::default() },
@@ -119,7 +111,8 @@ fn chains_give_their_validators_in_proposer_order() {
         "00".repeat(65)
     );
     assert_eq!(
-        genesis::read(&clique).map(|(genesis, _)| (genesis.validators.len(), genesis.block_period_ms)),
+        genesis::read(&clique, Context::default())
+            .map(|(genesis, _)| (genesis.validators.len(), genesis.block_period_ms.value)),
         Ok((1, 2000.0))
     );
 }
@@ -136,7 +129,7 @@ fn ibft1_orders_its_validators_by_their_checksummed_spelling() {
         assert_eq!(turn_key(&format!("0x{}", spelling.to_uppercase()), Some("ibft1")), spelling);
     }
     let qbft = besu_genesis().replace(&"aa".repeat(20), &"cc".repeat(20));
-    let first = |genesis: &str| genesis::read(genesis).unwrap().0.validators[0][..4].to_owned();
+    let first = |genesis: &str| genesis::read(genesis, Context::default()).unwrap().0.validators[0][..4].to_owned();
     assert_eq!([first(&qbft), first(&qbft.replace("qbft", "unknown"))], ["0xbb", "0xcc"]);
 }
 
@@ -154,7 +147,6 @@ fn faults_are_named_with_their_line() {
         (FileKind::Roster, "name,stakes\nana,1\n", "did you mean `stake`"),
         (FileKind::Roster, &VALIDATORS.replace(r#""total": "2""#, r#""total": "150""#), "one page"),
         (FileKind::Matrix, ",a,b\na,0,x\nb,1,0\n", "line 2: column `b`: `x` is not a number"),
-        (FileKind::Matrix, ",a,b\na,0,1\n", "`b` has a column and no row"),
         (FileKind::Samples, "12\n13\nfast\n", "line 3: `fast` is not a number"),
         (FileKind::Samples, "delay_ms\nabout 12\n13\n", "line 2: `about 12` is not a number"),
         (FileKind::Samples, "1,25\n2,31\n3,27\n", "row number"),

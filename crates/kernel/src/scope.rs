@@ -180,6 +180,7 @@ fn obstacle_under_protocol(scenario: &Scenario, consensus: &Consensus) -> Option
         max_timeout_ms,
         adaptive_timeout,
         block_period_ms: _,
+        period_runs_from_commit,
         processing_ms: _,
         max_views: _,
         election,
@@ -201,6 +202,7 @@ fn obstacle_under_protocol(scenario: &Scenario, consensus: &Consensus) -> Option
     if *client != Client::Besu
         || max_timeout_ms.is_some()
         || adaptive_timeout.is_some()
+        || *period_runs_from_commit
         || *failover != Failover::default()
     {
         return Some("it has only the usual client, timers and logs");

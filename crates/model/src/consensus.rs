@@ -22,6 +22,8 @@ pub struct Consensus {
     pub adaptive_timeout: Option<f64>,
     /// The least time between blocks.
     pub block_period_ms: f64,
+    /// Whether that runs from a node's own commit, under a protocol in which it usually runs from the block's timestamp.
+    pub period_runs_from_commit: bool,
     /// The time to build a block, and again to check it. Where nodes differ in that, it is the longest.
     pub processing_ms: f64,
     /// The views in one round after which the rest of the trial stalls.
@@ -47,6 +49,7 @@ impl Default for Consensus {
             max_timeout_ms: None,
             adaptive_timeout: None,
             block_period_ms: 0.0,
+            period_runs_from_commit: false,
             processing_ms: 0.0,
             max_views: 0,
             election: ElectionMode::Instant,
@@ -59,6 +62,20 @@ impl Default for Consensus {
 }
 
 impl Consensus {
+    /// Whether the block period runs from a node's own commit, and not from the block's timestamp.
+    pub fn waits_after_commit(&self) -> bool {
+        self.protocol.waits_after_commit || self.period_runs_from_commit
+    }
+
+    /// The views that a capped timer gets through while a partition or a schedule lasts, up to 10,000.
+    ///
+    /// They are allowed on top of `max_views`, since they say nothing of whether the chain can go on afterwards.
+    pub fn capped_views_during_faults(&self) -> u32 {
+        let last_event_ms = self.disruptions.schedule.last().map_or(0.0, |fault| fault.at_ms);
+        let faults_end_ms = last_event_ms.max(self.disruptions.partition_ms);
+        self.max_timeout_ms.map_or(0, |cap_ms| (faults_end_ms / cap_ms).ceil().min(10_000.0) as u32)
+    }
+
     /// A view's timer, after so many views in a row have failed.
     pub fn timer_ms(&self, failed: u32) -> f64 {
         self.timer_from_ms(self.view_timeout_ms, failed)

@@ -151,7 +151,7 @@ impl<I: Instance> Heights<I> {
         let Settings { consensus, rounds, .. } = *node.settings();
         let started_ms = node.now_ms();
         let period_starts_ms = match &parent {
-            Some(parent) if !consensus.protocol.waits_after_commit => parent.timestamp_ms(),
+            Some(parent) if !consensus.waits_after_commit() => parent.timestamp_ms(),
             _ => started_ms,
         };
         let ready_ms = started_ms.max(node.period_ends_ms(parent.as_ref(), period_starts_ms));

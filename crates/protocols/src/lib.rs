@@ -36,8 +36,8 @@ const HOTSTUFF: ProtocolInfo =
 
 /// The built-in values of `protocol`, in the order of tables.
 pub static PROTOCOLS: &[&Protocol] = &[
-    &three_phase(ProtocolInfo { name: "qbft", keys: &["client"], ..ProtocolInfo::DEFAULT }),
-    &three_phase(ProtocolInfo { name: "ibft2", ..ProtocolInfo::DEFAULT }),
+    &three_phase(ProtocolInfo { name: "qbft", keys: &["client", "block_period_from"], ..ProtocolInfo::DEFAULT }),
+    &three_phase(ProtocolInfo { name: "ibft2", keys: &["block_period_from"], ..ProtocolInfo::DEFAULT }),
     &three_phase(ProtocolInfo {
         name: "ibft1",
         defaults: &[("view_timeout_ms", "10000")],

@@ -232,7 +232,7 @@ fn stamp_ahead_ms(round: &Round) -> f64 {
 
 fn is_too_soon(block: &Block, round: &Round) -> bool {
     let parent_ms = round.height.parent.as_ref().map_or(0.0, Block::timestamp_ms);
-    block.timestamp_ms() < parent_ms + round.consensus().block_period_ms
+    !round.consensus().period_runs_from_commit && block.timestamp_ms() < parent_ms + round.consensus().block_period_ms
 }
 
 impl Instance for ThreePhase {

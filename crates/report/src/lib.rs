@@ -13,6 +13,7 @@ mod levels;
 mod page;
 mod paper;
 mod printer;
+mod recommendation;
 mod shares;
 mod show;
 mod summary;

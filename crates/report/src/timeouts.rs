@@ -8,10 +8,14 @@ use hustings_store::ScenarioRow;
 use hustings_study::Key;
 
 use crate::balance::{Balance, Fault};
+use crate::recommendation::recommendation;
 use crate::view::{Group, View, label};
 
-/// A finding for each setting of the other axes, and at most `room` of them.
+/// One recommendation for a genesis. Else a finding for each setting of the other axes, and at most `room` of them.
 pub fn best_timeouts(view: &View, room: usize) -> Vec<String> {
+    if let Some(sentences) = recommendation(view) {
+        return sentences;
+    }
     let others: Vec<_> = view.keys().into_iter().filter(|key| *key != Key::ViewTimeoutMs).collect();
     if others.len() == view.axes.len() {
         return Vec::new();

@@ -110,6 +110,7 @@ fn block_cost(consensus: &Consensus, work: &Workload, engine: Engine) -> f64 {
         max_timeout_ms: _,
         adaptive_timeout: _,
         block_period_ms: _,
+        period_runs_from_commit: _,
         processing_ms: _,
         max_views: _,
         election,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use hustings_formula::Formula;
 use hustings_inputs::{Genesis, Input, Roster};
 use hustings_model::{
-    Attack, Basis, Consensus, Costs, Distribution, LinkMeans, Links, Members, PerNode, ProtocolInfo, Role, Samples,
-    Scenario, Timeouts, limits,
+    Attack, Basis, Client, Consensus, Costs, Distribution, LinkMeans, Links, Members, PerNode, ProtocolInfo, Role,
+    Samples, Scenario, Timeouts, limits,
 };
 use hustings_text::number::grouped;
 use hustings_text::{Invalid, require, spelling};
@@ -74,7 +74,7 @@ impl Builder {
     }
 
     pub fn validators_in_genesis(&self) -> Option<u64> {
-        Some(self.genesis()?.validators.len() as u64).filter(|count| *count > 0)
+        Some(self.genesis()?.nodes.as_ref()?.value as u64)
     }
 
     /// The nodes that have this role, if the roster gives roles.
@@ -97,6 +97,15 @@ impl Builder {
 
     pub fn protocol_uses(&self, key: &str) -> bool {
         self.protocol().is_some_and(|protocol| protocol.keys.contains(&key))
+    }
+
+    pub fn protocol_waits_after_commit(&self) -> bool {
+        self.protocol().is_some_and(|protocol| protocol.waits_after_commit)
+    }
+
+    pub fn may_count_period_from_commit(&self) -> bool {
+        let is_besu = |consensus: &Consensus| consensus.client == Client::Besu && consensus.block_period_ms > 0.0;
+        self.protocol_uses("block_period_from") && self.scenario.consensus.as_ref().is_some_and(is_besu)
     }
 
     pub fn has_views(&self) -> bool {
@@ -312,11 +321,17 @@ impl Builder {
             consensus.links = self.links.clone();
         }
         checks::check(&self.scenario)?;
+        if let Some(genesis) = self.genesis() {
+            checks::check_against(genesis, &self.scenario)?;
+        }
         if let Some(formula) = &self.formula {
             self.scenario.election.score = Some(score::bind(formula, &self).map_err(|error| error.at("score"))?);
         }
         if let Some(input) = self.schedule.take() {
             self.consensus().disruptions.schedule = schedule::faults_of(&input, &self)?;
+        }
+        if let Some(consensus) = &mut self.scenario.consensus {
+            consensus.max_views += consensus.capped_views_during_faults();
         }
         Ok(self.scenario)
     }

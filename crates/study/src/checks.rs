@@ -1,6 +1,7 @@
 //! Combinations of keys that make no sense, though each value is sound by itself.
 
-use hustings_model::protocol::Tolerance;
+use hustings_inputs::Genesis;
+use hustings_model::protocol::{Tolerance, tolerated};
 use hustings_model::{Basis, Consensus, Distribution, Network, Scenario, limits};
 use hustings_text::number::grouped;
 use hustings_text::{Invalid, invalid, require};
@@ -15,6 +16,26 @@ pub fn check(scenario: &Scenario) -> Result<(), Invalid> {
         Some(consensus) => check_consensus(scenario, consensus),
         None => check_election_alone(scenario),
     }
+}
+
+/// What a genesis asks for that the model cannot follow.
+pub fn check_against(genesis: &Genesis, scenario: &Scenario) -> Result<(), Invalid> {
+    let nodes = scenario.nodes() as u64;
+    require!(nodes <= limits::NODES, "genesis: it is past the limit of {} nodes", grouped(limits::NODES));
+    let Some(consensus) = scenario.consensus.as_ref().filter(|chain| chain.protocol.name == genesis.protocol.value)
+    else {
+        return Ok(());
+    };
+    if let Some(reason) = &genesis.small_quorum_because {
+        let small = 2 * tolerated(nodes) + 1;
+        let usual = consensus.protocol.quorum.of(nodes);
+        require!(
+            small == usual,
+            "genesis: {reason}, so {small} of these {nodes} validators make a quorum. That is unsafe, and is not modelled. To model \
+             the usual {usual}, change that in a copy"
+        );
+    }
+    Ok(())
 }
 
 fn check_counts(scenario: &Scenario) -> Result<(), Invalid> {

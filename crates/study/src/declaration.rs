@@ -61,6 +61,8 @@ pub struct Declaration {
     pub default_from: fn(&Builder) -> Option<Value>,
     /// The value that they force on it, if they do.
     pub forced_by: fn(&Builder) -> Option<Value>,
+    /// Why it must be given, if they leave it with no default.
+    pub needed_because: fn(&Builder) -> Option<&'static str>,
     pub applies: fn(&Builder) -> bool,
     /// Why a value that is given can go unused.
     pub unused_because: &'static str,
@@ -78,6 +80,7 @@ pub const fn key(name: &'static str, topic: Topic, kind: Kind, store: fn(&mut Bu
         came_after_format_1: false,
         default_from: |_| None,
         forced_by: |_| None,
+        needed_because: |_| None,
         applies: |_| true,
         unused_because: "",
     }
@@ -99,6 +102,10 @@ impl Declaration {
 
     pub const fn default_from(self, default_from: fn(&Builder) -> Option<Value>) -> Self {
         Self { default_from, ..self }
+    }
+
+    pub const fn needed_because(self, needed_because: fn(&Builder) -> Option<&'static str>) -> Self {
+        Self { needed_because, ..self }
     }
 
     pub const fn forced_by(self, forced_by: fn(&Builder) -> Option<Value>, unused_because: &'static str) -> Self {

@@ -141,6 +141,9 @@ impl<'a> Grid<'a> {
             self.look_up(key, &default_of(key, so_far), so_far)?
         };
         if given.is_empty() {
+            if let Some(reason) = (declaration.needed_because)(so_far).filter(|_| !self.is_of_format_1) {
+                return Err(Invalid(reason.into()));
+            }
             used.defaults.insert(default.clone());
             return Ok(vec![Setting { value: default, is_chosen: false }]);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use hustings_inputs::FileKind;
+use hustings_inputs::{FileKind, Sourced};
 use hustings_model::limits::{self, Bounds};
 use hustings_model::{
     Basis, Client, Distribution, ElectionMode, LinkMeans, Metric, Outage, PerNode, Placement, Retry, Role, Signatures,
@@ -23,6 +23,10 @@ const fn real(hold: fn(f64) -> bool, words: &'static str) -> Kind {
 
 const fn or_none(kind: Kind) -> Kind {
     if let Kind::Real(bounds) = kind { Kind::RealOrNone(bounds) } else { kind }
+}
+
+fn time_in_file(time: &Option<Sourced<f64>>) -> Option<Value> {
+    time.as_ref().map(|time| Value::Real(time.value))
 }
 
 const POSITIVE_MS: Kind = Kind::Real(limits::POSITIVE_MS);
@@ -97,12 +101,17 @@ keys! {
 
     /// A Besu or GoQuorum genesis: protocol, validators, block period and timeout
     Genesis: key("genesis", Size, Kind::File(FileKind::Genesis), Builder::take_genesis);
-    /// A CSV file with a row per node (name, mean_ms, sigma_ratio, stake, region, role, costs), or CometBFT's validators
+    /// A table with a row per node (name, mean_ms, sigma_ratio, stake, region, role, costs), or a client's list of validators
     Roster: key("roster", Size, Kind::File(FileKind::Roster), Builder::take_roster);
     /// Nodes in the network
     Nodes: key("nodes", Size, Kind::Count(1, limits::NODES), |to, value| to.set_nodes(value.count()))
         .default("10")
         .default_from(|so_far| so_far.validators_in_genesis().map(Value::Count))
+        .needed_because(|so_far| {
+            so_far.genesis()?.nodes.is_none().then_some(
+                "genesis: it does not say who the validators are, as when a contract holds them; give a roster, or nodes",
+            )
+        })
         .forced_by(|so_far| Some(Value::Count(so_far.roster()?.names.len() as u64)), "a roster sets it");
     /// Rounds per trial, for each node; stands in for rounds
     RoundsPerNode: key("rounds_per_node", Size, ROUNDS, |to, value| to.rounds_per_node = Some(value.count()));
@@ -114,20 +123,21 @@ keys! {
     /// The consensus protocol; under one, a round is a block
     Protocol: key("protocol", Consensus, Kind::Protocol, Builder::set_protocol)
         .default("none")
-        .default_from(|so_far| Some(Value::Text(so_far.genesis()?.protocol.into())));
+        .default_from(|so_far| Some(Value::Text(so_far.genesis()?.protocol.value.into())));
     /// The program whose behaviour qbft or clique follows; by default that of the genesis
     Client: key("client", Consensus, Kind::Choice(CLIENTS), |to, value| to.consensus().client = [Client::Besu, Client::GoQuorum][value.place()])
         .default("besu")
         .in_format_1("besu")
-        .default_from(|so_far| so_far.genesis()?.is_goquorum.then_some(Value::Choice(1, CLIENTS[1])))
+        .default_from(|so_far| (so_far.genesis()?.client.value == Client::GoQuorum).then_some(Value::Choice(1, CLIENTS[1])))
         .only_if(|so_far| so_far.protocol_uses("client"), "it needs protocol qbft or clique");
     /// The first view's timeout in ms, by default the protocol's own; under clique, the unit of the out-of-turn wait
     ViewTimeoutMs: key("view_timeout_ms", Consensus, POSITIVE_MS, |to, value| to.consensus().view_timeout_ms = value.real())
-        .default_from(|so_far| so_far.genesis()?.view_timeout_ms.filter(|_| so_far.has_views()).map(Value::Real))
+        .default_from(|so_far| time_in_file(&so_far.genesis()?.view_timeout_ms).filter(|_| so_far.has_views()))
         .only_with_blocks();
     /// The longest that a view's timeout gets, in ms
     MaxTimeoutMs: key("max_timeout_ms", Consensus, or_none(POSITIVE_MS), |to, value| to.consensus().max_timeout_ms = Some(value.real()))
         .default("none")
+        .default_from(|so_far| time_in_file(&so_far.genesis()?.max_timeout_ms))
         .only_with_views();
     /// A node's first timeout is this many times its running mean of the views that succeeded
     AdaptiveTimeout: key("adaptive_timeout", Consensus, or_none(FACTOR), |to, value| to.consensus().adaptive_timeout = Some(value.real()))
@@ -136,13 +146,23 @@ keys! {
     /// Least time between blocks in ms; under tendermint, timeout_commit
     BlockPeriodMs: key("block_period_ms", Consensus, TIME_MS, |to, value| to.consensus().block_period_ms = value.real())
         .default("0")
-        .default_from(|so_far| Some(Value::Real(so_far.genesis()?.block_period_ms)))
+        .default_from(|so_far| match so_far.genesis() {
+            Some(genesis) => Some(Value::Real(genesis.block_period_ms.value)),
+            None => time_in_file(&so_far.roster()?.timeout_commit_ms).filter(|_| so_far.protocol_waits_after_commit()),
+        })
         .only_with_blocks();
+    /// What that period runs from: the parent's timestamp, or a node's own commit of it
+    BlockPeriodFrom: key("block_period_from", Consensus, Kind::Choice(&["timestamp", "commit"]), |to, value| {
+            to.consensus().period_runs_from_commit = value.place() == 1
+        })
+        .default("timestamp")
+        .default_from(|so_far| so_far.genesis()?.period_runs_from_commit.then_some(Value::Choice(1, "commit")))
+        .only_if(Builder::may_count_period_from_commit, "it needs a block period, under Besu's qbft or ibft2");
     /// Time to build a block, and again to check it, in ms
     ProcessingMs: key("processing_ms", Consensus, TIME_MS, |to, value| to.consensus().processing_ms = value.real())
         .default("0")
         .only_if(|so_far| so_far.needs_cost("processing_ms"), NEEDS_A_COST);
-    /// Views in one round after which the rest of the trial stalls
+    /// Views in one round after which the rest of the trial stalls; under max_timeout_ms, those during a partition or a schedule are extra
     MaxViews: key("max_views", Consensus, Kind::Count(1, 100), |to, value| to.consensus().max_views = value.count() as u32)
         .default("20")
         .only_under_a_protocol();
@@ -158,7 +178,10 @@ keys! {
     /// The rule that chooses the leader; under a protocol, native by default
     Selection: key("selection", Election, Kind::Rule, Builder::set_rule)
         .default("min")
-        .default_from(|so_far| so_far.protocol().map(|_| Value::Text("native".into())))
+        .default_from(|so_far| {
+            let is_sticky = so_far.genesis().is_some_and(|genesis| genesis.sticky_because.is_some());
+            so_far.protocol().map(|_| Value::Text(if is_sticky { "sticky" } else { "native" }.into()))
+        })
         .forced_by(
             |so_far| (!so_far.protocol()?.has_views()).then(|| Value::Text("native".into())),
             "clique and raft have their own rule",
@@ -348,7 +371,7 @@ keys! {
     /// Least time between blocks while no transaction is waiting, in ms
     EmptyBlockPeriodMs: key("empty_block_period_ms", Costs, or_none(POSITIVE_MS), |to, value| to.costs().empty_block_period_ms = Some(value.real()))
         .default("none")
-        .default_from(|so_far| so_far.genesis()?.empty_block_period_ms.map(Value::Real))
+        .default_from(|so_far| time_in_file(&so_far.genesis()?.empty_block_period_ms))
         .only_if(|so_far| so_far.has_costs(|costs| costs.load_tps.is_some()), "it needs load_tps");
     /// Size of each transaction in a proposal, in bytes
     TxBytes: key("tx_bytes", Costs, Kind::Count(0, 1_000_000_000), |to, value| to.costs().tx_bytes = value.count())

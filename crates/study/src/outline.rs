@@ -68,10 +68,15 @@ impl Outline {
                 file.located(&error)
             )
         })?;
+        require!(
+            !table.get_ref().is_empty(),
+            "{name} has no keys; write some such as nodes = 10, or leave the file out"
+        );
         let mut outline = Self::default();
         for (name, value) in table.get_ref() {
             match spelling::fold(name.get_ref()).as_str() {
                 "sweep" => outline.sweeps.extend(file.sweeps(name, value)?),
+                "format" if &text[value.span()] == "1" => outline.mark_as_format_1(),
                 "params" => file.add_parameters(&mut outline.top, value)?,
                 "files" => outline.files = file.files(value)?,
                 "scenarios" => outline.records = file.records(value)?,

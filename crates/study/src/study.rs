@@ -142,6 +142,9 @@ impl Study {
     fn text(&self, engines: &[Option<Engine>]) -> String {
         let name = toml::Value::from(self.name.as_str());
         let mut text = format!("name = {name}\nseed = {}\nconfidence = {}\n", self.seed, Value::Real(self.confidence));
+        if self.inputs.iter().any(|input| input.needs_format_1) {
+            text += "format = 1  # Its files are read as the release that began this run read them.\n";
+        }
         if let Some(Precision { share, metric }) = self.precision {
             let _ = writeln!(text, "precision = {}\nprecision_of = \"{metric}\"", Value::Real(share));
         }

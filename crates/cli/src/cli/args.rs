@@ -239,7 +239,7 @@ pub struct Slurm {
 
 #[derive(Args)]
 pub struct Audit {
-    /// A CSV file with a proposer column, or with validator and count
+    /// A table of blocks or of each validator's count, or a client's replies
     pub log: PathBuf,
     /// Threads to use; by default all that the process may
     #[arg(long, value_name = "N", value_parser = threads)]

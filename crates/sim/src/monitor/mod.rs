@@ -257,7 +257,7 @@ impl<'a> Monitor<'a> {
             throughput.add(block.payload(), time_ms, consensus.costs.load_tps.is_some());
         }
         self.close(block.leader(), views, self.throughput.is_some().then(|| block.txs()), time_ms);
-        let period_starts_ms = if consensus.protocol.waits_after_commit { time_ms } else { block.timestamp_ms() };
+        let period_starts_ms = if consensus.waits_after_commit() { time_ms } else { block.timestamp_ms() };
         self.period_ends_ms = block.payload().period_ends_ms(consensus, period_starts_ms);
     }
 

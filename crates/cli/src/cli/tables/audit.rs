@@ -28,13 +28,19 @@ pub fn audit(audit: &Audit, format: Format) -> Vec<Table> {
         // A file of counts has no order in which to follow the turns.
         Finding::Rotation(turns) if turns.missed.is_empty() => {
             add_shortfall_column(&mut validators, audit);
-            let note = "A rotation has no randomness to test. A log with a row per block would show each missed turn, and the gaps between blocks.";
+            let note = "A rotation has no randomness to test. A log with the height of each block would show each missed turn, and the gaps between blocks.";
             metrics.notes = vec![note.into()];
         }
         Finding::Rotation(turns) => {
             add_column(&mut validators, "missed_turns", turns.missed.iter().map(|missed| Cell::Count(*missed)));
+            if turns.unsure.iter().any(|turns| *turns > 0) {
+                add_column(&mut validators, "unsure_turns", turns.unsure.iter().map(|turns| Cell::Count(*turns)));
+            }
             metrics.notes = rotation_notes(turns);
         }
+    }
+    if audit.metrics.is_empty() {
+        metrics.columns.clear();
     }
     if !format.is_data() {
         return vec![validators, metrics];
@@ -64,7 +70,7 @@ fn validator_table(audit: &Audit) -> Table {
             Cell::text(name),
             Cell::Count(count),
             Cell::digits(Some(count as f64 / blocks as f64), 4),
-            Cell::digits(Some(audit.fair_shares[node]), 4),
+            Cell::digits(audit.fair_shares.get(node).copied(), 4),
         ]);
     }
     table
@@ -157,9 +163,9 @@ fn test_notes(audit: &Audit, test: &CountTest) -> Vec<String> {
 /// How many blocks each validator is short of the turns that a rotation would have given it.
 fn add_shortfall_column(table: &mut Table, audit: &Audit) {
     let blocks = audit.counts.iter().sum::<u64>() as f64;
-    let shortfalls = audit.counts.iter().zip(&audit.fair_shares).map(|(count, share)| {
-        let turns = (share * blocks).floor() as u64;
-        Cell::Count(turns.saturating_sub(*count))
+    let shortfalls = audit.counts.iter().enumerate().map(|(node, count)| match audit.fair_shares.get(node) {
+        Some(share) => Cell::Count(((share * blocks).floor() as u64).saturating_sub(*count)),
+        None => Cell::Empty,
     });
     add_column(table, "short_of_its_turns", shortfalls);
 }
@@ -172,12 +178,29 @@ fn rotation_notes(turns: &MissedTurns) -> Vec<String> {
     for (gaps, kind) in turns.gaps.iter().zip(["in turn", "after a missed turn"]) {
         let Some(gaps) = gaps else { continue };
         notes.push(format!(
-            "Gaps before the {} {kind}: mean {} s, median {} s, longest {} s.",
+            "The {} {kind} took: mean {} s, median {} s, longest {} s.",
             counted(gaps.trials, "block"),
             significant(gaps.mean, 3),
             significant(gaps.median, 3),
             significant(gaps.max, 3)
         ));
+    }
+    if turns.uses_next_timestamp && turns.gaps.iter().any(Option::is_some) {
+        notes.push(
+            "This client fixes a block's timestamp before any turn is missed. So the time that a block took is counted from its \
+             timestamp to the next block's."
+                .into(),
+        );
+    }
+    if turns.unsure.iter().any(|turns| *turns > 0) {
+        notes.push(
+            "unsure_turns came before a validator's first block or after its last. It may have been down then, or not a validator, \
+             so they are not counted as missed. A roster of the present validators settles the later ones."
+                .into(),
+        );
+    }
+    if turns.unjudged > 0 {
+        notes.push(format!("For {}, the log cannot say who was due.", counted(turns.unjudged, "block")));
     }
     if turns.breaks > 0 {
         let places = counted(turns.breaks, "place");

@@ -3,21 +3,22 @@
 //! If the model elects at random, the audit is a Monte Carlo test: it simulates many trials as long as the log, and
 //! finds where the log falls among them. If the model is a rotation, it replays the turns and counts those missed.
 
-use std::collections::HashMap;
+mod members;
+mod rotation;
 
-use hustings_inputs::{Log, turn_key};
+use hustings_inputs::Log;
 use hustings_model::{Metric, Network, Placement, Scenario, Tally, TrialResults};
 use hustings_registry::Draft;
 use hustings_stats::audit::CountTest;
 use hustings_store::{Error, Plan, threads};
 use hustings_study::{Key, KeyedScenario, Value};
-use hustings_text::spelling::fold_address;
-use hustings_text::{Invalid, invalid, require};
+use hustings_text::{Invalid, require};
 use rayon::prelude::*;
 
+use self::members::Members;
+pub use self::rotation::MissedTurns;
 use crate::observer::Observer;
 use crate::options::Options;
-use crate::rotation::{self, MissedTurns};
 use crate::{cost, engines};
 
 /// Unless the user sets `trials`, an audit runs as many as fit this modelled time and this many counts of wins.
@@ -29,7 +30,6 @@ const MAX_DEFAULT_TRIALS: u64 = 9999;
 /// The most counts of wins, one for each node in each trial, that an audit holds in memory.
 const MAX_COUNTS: u64 = 100_000_000;
 const TRIALS_PER_JOB: u64 = 16;
-const ADDRESS_HEX_DIGITS: usize = 40;
 
 /// A real chain beside a model of it.
 #[derive(Debug)]
@@ -40,6 +40,7 @@ pub struct Audit {
     /// By node.
     pub names: Vec<String>,
     pub counts: Vec<u64>,
+    /// Empty if the log has validators that the model lacks.
     pub fair_shares: Vec<f64>,
     /// The log's own fairness metrics.
     pub metrics: Vec<(Metric, f64)>,
@@ -57,7 +58,10 @@ pub enum Finding {
 
 /// The draft is the model. It is a lottery by stake unless it says otherwise, and the log sets its rounds.
 pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn Observer) -> Result<Audit, Error> {
-    complete_draft(&mut draft, log, observer)?;
+    if !log.note.is_empty() {
+        observer.note(&log.note);
+    }
+    complete_draft(&mut draft, log, options, observer)?;
     let study = draft.resolve_with(&options.registry)?;
     let plan = threads::in_pool(|| Ok(engines::plan(study, options)?))?;
     require!(
@@ -72,18 +76,20 @@ pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn 
         "placement: a log has one set of faulty nodes; name them, as with --crashed a+b"
     );
     let network = Network::of(&scenario);
-    let names = node_names(log, &scenario)?;
-    let node_of_validator = match_validators(log, &scenario, &names)?;
+    let members = Members::of(log, &scenario)?;
+    let names: Vec<_> = members.all.iter().map(|member| member.name.clone()).collect();
     let mut counts = vec![0; names.len()];
-    for (node, count) in node_of_validator.iter().zip(&log.counts) {
+    for (node, count) in members.place_of.iter().zip(&log.counts) {
         counts[*node] += count;
     }
     let proposers: Vec<_> =
-        log.proposers.iter().map(|validator| node_of_validator[*validator as usize] as u32).collect();
-    let metrics = measure(&scenario, &network, &counts, &proposers);
+        log.proposers.iter().map(|validator| members.place_of[*validator as usize] as u32).collect();
+    // Once validators have joined or left, no one share is fair for the whole log.
+    let has_one_set = names.len() == scenario.nodes();
+    let metrics = if has_one_set { measure(&scenario, &network, &counts, &proposers) } else { Vec::new() };
 
     let finding = if scenario.rotation().is_some() {
-        Finding::Rotation(rotation::follow(&scenario, &network, &proposers, log)?)
+        Finding::Rotation(rotation::follow(&scenario, &members, &proposers, log)?)
     } else {
         let nodes = names.len() as u64;
         let trials = if draft.gives(Key::Trials) { plan.study.cases[0].trials } else { default_trials(&plan, nodes) };
@@ -97,7 +103,7 @@ pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn 
         Finding::Chance(test, simulated_metrics)
     };
     Ok(Audit {
-        fair_shares: network.fair_shares(),
+        fair_shares: if has_one_set { network.fair_shares() } else { Vec::new() },
         scenario,
         confidence: plan.study.confidence,
         names,
@@ -108,20 +114,30 @@ pub fn audit(log: &Log, mut draft: Draft, options: &Options, observer: &mut dyn 
 }
 
 /// Sets the rounds from the log, and the nodes and the selection rule if the user gave none.
-fn complete_draft(draft: &mut Draft, log: &Log, observer: &mut dyn Observer) -> Result<(), Error> {
+fn complete_draft(draft: &mut Draft, log: &Log, options: &Options, observer: &mut dyn Observer) -> Result<(), Error> {
     require!(
         !draft.gives(Key::Rounds) && !draft.gives(Key::RoundsPerNode),
         "the log sets the number of rounds; leave rounds out"
     );
     draft.set(Key::Rounds, &log.counts.iter().sum::<u64>().to_string())?;
-    if ![Key::Nodes, Key::Roster, Key::Genesis].iter().any(|key| draft.gives(*key)) {
-        draft.set(Key::Nodes, &log.names.len().to_string())?;
-        observer.note("the validators are those in the log, so one that never proposed is not counted; give a roster or genesis to count it");
+    if !draft.gives(Key::Nodes) && !draft.gives(Key::Roster) {
+        let mut from_log = draft.clone();
+        from_log.set(Key::Nodes, &log.names.len().to_string())?;
+        if !draft.gives(Key::Genesis) || genesis_lacks_validators(&from_log, options) {
+            *draft = from_log;
+            observer.note("the validators are those in the log, so one that never proposed is not counted; give a roster to count it");
+        }
     }
     if ![Key::Selection, Key::Protocol, Key::Genesis].iter().any(|key| draft.gives(*key)) {
         draft.set(Key::Selection, "lottery")?;
     }
     Ok(())
+}
+
+fn genesis_lacks_validators(draft: &Draft, options: &Options) -> bool {
+    let Ok(study) = draft.resolve_with(&options.registry) else { return false };
+    let Value::File(input) = study.cases[0].scenario.get(Key::Genesis) else { return false };
+    input.genesis().is_some_and(|genesis| genesis.nodes.is_none())
 }
 
 fn default_trials(plan: &Plan, nodes: u64) -> u64 {
@@ -163,58 +179,6 @@ fn sorted_values(metric: Metric, batches: &[TrialResults]) -> Vec<f64> {
     values.retain(|value| !value.is_nan());
     values.sort_by(f64::total_cmp);
     values
-}
-
-/// The nodes' names: those of the roster or genesis, or else those in the log.
-fn node_names(log: &Log, scenario: &KeyedScenario) -> Result<Vec<String>, Invalid> {
-    if !scenario.validators.names.is_empty() {
-        return Ok(scenario.validators.names.to_vec());
-    }
-    require!(
-        log.names.len() <= scenario.nodes(),
-        "nodes: the log has {} validators; give at least that many",
-        log.names.len()
-    );
-    let mut names = log.names.clone();
-    // Chains take turns in the order of their addresses. Other names say nothing of it, and stay as they came.
-    if names.iter().all(|name| name.parse::<u64>().is_ok() || is_address(name)) {
-        let protocol = scenario.get(Key::Protocol).as_name();
-        names.sort_by_cached_key(|name| (name.parse::<u64>().ok(), turn_key(name, protocol)));
-    }
-    for node in names.len()..scenario.nodes() {
-        names.push(format!("unnamed {node}"));
-    }
-    Ok(names)
-}
-
-fn is_address(name: &str) -> bool {
-    name.len() >= ADDRESS_HEX_DIGITS && fold_address(name).bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-/// The node of each validator in the log, which may call it by its name or by its address in the roster.
-fn match_validators(log: &Log, scenario: &KeyedScenario, names: &[String]) -> Result<Vec<usize>, Invalid> {
-    let mut node_by_name = HashMap::new();
-    if let Value::File(input) = scenario.get(Key::Roster)
-        && let Some(roster) = input.roster()
-    {
-        for (node, address) in roster.addresses.iter().enumerate() {
-            node_by_name.insert(fold_address(address), node);
-        }
-    }
-    // Names go in last, so that one node's name outranks another's address.
-    for (node, name) in names.iter().enumerate() {
-        node_by_name.insert(fold_address(name), node);
-    }
-    let mut nodes = Vec::new();
-    for name in &log.names {
-        let Some(node) = node_by_name.get(&fold_address(name)) else {
-            return Err(invalid!(
-                "the log's proposer `{name}` is not in the roster or genesis; add it, or audit only the blocks of one validator set"
-            ));
-        };
-        nodes.push(*node);
-    }
-    Ok(nodes)
 }
 
 /// The log's fairness metrics. It is tallied as a single trial, so that they are computed as the model's are.
