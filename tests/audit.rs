@@ -79,12 +79,12 @@ fn a_rotation_gives_missed_turns_and_gaps() {
             .map(|row| row["missed_turns"].as_u64().unwrap())
             .collect::<Vec<_>>()
     };
-    assert_eq!([missed("--protocol qbft"), missed("--protocol clique")], [[1, 0, 2, 0], [1, 2, 2, 0]]);
+    assert_eq!([missed("--protocol qbft"), missed("--protocol clique")], [[1, 0, 2, 0], [1, 0, 1, 0]]);
     assert!(
         desk.ok("audit log.csv --roster roster.csv --protocol qbft")
-            .contains("Gaps before the 3 blocks after a missed turn: mean 10 s, median 10 s, longest 15 s")
+            .contains("The 3 blocks after a missed turn took: mean 10 s, median 10 s, longest 15 s")
     );
     // Priorities give a, b, c, d, a: the stand-in for c keeps its own turn too.
-    desk.write("log.csv", "proposer\na\nb\nd\nd\na\n");
+    desk.write("log.csv", "height,proposer\n1,a\n2,b\n3,d\n4,d\n5,a\n");
     assert_eq!(missed("--selection priority"), [0, 0, 1, 0]);
 }

@@ -7,7 +7,7 @@ fn mistakes_exit_2_and_leave_nothing_behind() {
     let desk = Desk::new();
     desk.write("typo.toml", "nodes = 4\nmean_mss = 3\n");
     desk.write("empty.toml", "nodes = []\n");
-    desk.write("gap.csv", ",a,b\na,0,\nb,5,0\n");
+    desk.write("gap.csv", ",a,b\na,0,\nb,,0\n");
     for (flags, cause) in [
         ("typo.toml", "typo.toml, line 2: unknown key `mean_mss`; did you mean `mean_ms`?"),
         ("empty.toml", "nodes: the list is empty"),

@@ -2,6 +2,7 @@
 
 mod audit;
 mod best;
+mod chains;
 mod clients;
 mod costs;
 mod delivery;

@@ -83,6 +83,10 @@ fn numbers(sheet: &Sheet, header: &Header) -> Result<BTreeMap<String, Result<Vec
         for (place, column) in columns.iter_mut().enumerate() {
             let Ok(numbers) = column else { continue };
             let text = cell(row, place);
+            if let Ok(flag) = text.to_lowercase().parse::<bool>() {
+                numbers.push(f64::from(flag));
+                continue;
+            }
             match sheet.decimal(text).and_then(|text| number::parse(&text)) {
                 Ok(number) => numbers.push(number.to_f64().unwrap_or(f64::NAN)),
                 Err(_) => {

@@ -18,6 +18,44 @@ const PING: &str = "PING h (192.0.2.1) 56(84) bytes of data.\n64 bytes from h: i
 const VALIDATORS: &str = r#"{"result": {"validators": [{"address": "BB", "voting_power": "3", "proposer_priority": "-1"},
     {"address": "AA", "voting_power": "1", "proposer_priority": "1"}], "total": "2"}}"#;
 
+/// The other shapes of files, for the test that damages them.
+const SHAPES: [&str; 7] = [
+    "from,to,rtt_ms\na,b,20\nb,a,20\na,c,80\n",
+    "Blockno,DateTime (UTC),Miner\n2,11/14/2023 10:13:24 PM,0xbb\n1,11/14/2023 10:13:22 PM,0xaa\n",
+    r#"{"result": {"number": "0x1", "timestamp": "0x6553f102", "miner": "0xaa"}} {"number": 2, "timestamp": 9, "miner": "b"}"#,
+    r#"{"result": [{"address": "0xaa", "proposedBlockCount": "0x1e"}, {"address": "0xbb", "proposedBlockCount": "0x2"}]}"#,
+    r#"{"validators": [{"consensus_pubkey": {"key": "AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQE="}, "tokens": "10000000"}],
+        "pagination": {"total": "1"}}"#,
+    r#"{"genesis": {"config": {"qbft": {}, "transitions": {"qbft": [{"block": 9, "blockperiodseconds": 6}]}}},
+        "blockchain": {"nodes": {"generate": true, "count": 4}}}"#,
+    r#"{"config": {"isQuorum": true, "qbft": {"policy": 0}, "transitions": [{"block": 0, "maxRequestTimeoutSeconds": 8}]}}"#,
+];
+
+/// The least that a spreadsheet program opens as `.xlsx`, with these cells in its one sheet.
+fn workbook(table: &str) -> Vec<u8> {
+    let cell = |text: &str| match text.parse::<f64>() {
+        Ok(number) => format!("<c><v>{number}</v></c>"),
+        Err(_) => format!(r#"<c t="inlineStr"><is><t>{text}</t></is></c>"#),
+    };
+    let rows: String =
+        table.lines().map(|line| format!("<row>{}</row>", line.split(',').map(cell).collect::<String>())).collect();
+    let link = |kind: &str, target: &str| {
+        let kind = format!("http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}");
+        format!(r#"<Relationships><Relationship Id="r" Type="{kind}" Target="{target}"/></Relationships>"#)
+    };
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, text) in [
+        ("_rels/.rels", link("officeDocument", "xl/workbook.xml")),
+        ("xl/workbook.xml", r#"<workbook><sheets><sheet name="one" sheetId="1" r:id="r"/></sheets></workbook>"#.into()),
+        ("xl/_rels/workbook.xml.rels", link("worksheet", "worksheets/sheet1.xml")),
+        ("xl/worksheets/sheet1.xml", format!("<worksheet><sheetData>{rows}</sheetData></worksheet>")),
+    ] {
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        std::io::Write::write_all(&mut archive, text.as_bytes()).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
 fn besu_genesis() -> String {
     let extra_data = format!("0xf84fa0{}ea94{}94{}c080c0", "00".repeat(32), "bb".repeat(20), "aa".repeat(20));
     format!(
@@ -44,7 +82,7 @@ fn variants(clean: &str) -> Vec<Vec<u8>> {
         format!("sep=;\n{}", clean.replace(',', ";").replace('\n', ";\r")),
     ];
     let wide = format!("\u{feff}{}", clean.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    texts.into_iter().map(String::into_bytes).chain([wide]).collect()
+    texts.into_iter().map(String::into_bytes).chain([wide, workbook(clean)]).collect()
 }
 
 #[test]
@@ -61,8 +99,8 @@ fn how_a_table_was_saved_changes_nothing() {
     }
     for variant in variants(LOG) {
         assert_eq!(
-            Log::parse(&decode(&variant).unwrap()).map(|log| Log { names: Vec::new(), ..log }),
-            Ok(Log { names: Vec::new(), ..Log::parse(LOG).unwrap() }),
+            Log::parse(&decode(&variant).unwrap()).map(|log| Log { names: Vec::new(), note: String::new(), ..log }),
+            Ok(Log { names: Vec::new(), note: String::new(), ..Log::parse(LOG).unwrap() }),
             "{}",
             String::from_utf8_lossy(&variant)
         );
@@ -160,12 +198,13 @@ fn faults_are_named_with_their_line() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 5000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 10_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_damaged_file_is_read_or_refused_with_a_reason(file in 0..7usize, edits in prop::collection::vec((any::<prop::sample::Index>(), 0..6usize, "[-0-9a-fé,;.\t\r\n\"{}\\[\\]=% ]{0,4}"), 1..6)) {
-        let clean = [ROSTER, MATRIX, SAMPLES, LOG, PING, VALIDATORS, &besu_genesis()];
-        let mut bytes = clean[file].as_bytes().to_vec();
+    fn a_damaged_file_is_read_or_refused_with_a_reason(file in 0..15usize, edits in prop::collection::vec((any::<prop::sample::Index>(), 0..6usize, "[-0-9a-fé,;.\t\r\n\"{}\\[\\]=% ]{0,4}"), 1..6)) {
+        let genesis = besu_genesis();
+        let clean = [&[ROSTER, MATRIX, SAMPLES, LOG, PING, VALIDATORS, &genesis][..], &SHAPES].concat();
+        let mut bytes = clean.get(file).map_or_else(|| workbook(ROSTER), |text| text.as_bytes().to_vec());
         for (place, removed, inserted) in edits {
             let start = place.index(bytes.len() + 1);
             bytes.splice(start..(start + removed).min(bytes.len()), inserted.bytes());
