@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Union
 
 from . import _native
+from ._files import file_text
 from ._keys import Keys, Levels
 from ._native import __version__
-from ._request import file_text, filters, names, request
+from ._request import filters, names, request
 from ._results import Run, Simulation, Table
 
 if TYPE_CHECKING:
@@ -116,6 +117,9 @@ def simulate(
     **keys: Unpack[Keys],
 ) -> Simulation:
     """Give the tables that `run` would write, and leave no folder. It prints nothing, so an optimiser can call it."""
+    for option in ("out", "shard", "max_time", "fresh"):
+        if option in keys:
+            raise ValueError(f"simulate leaves no folder, so it has no {option}; call hustings.run for that")
     if not keep:
         return Simulation(_native.simulate(request(study, keys), _settings(threads=threads, engine=engine, simd=simd)))
     with tempfile.TemporaryDirectory() as folder:

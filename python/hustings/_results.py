@@ -121,6 +121,9 @@ class Simulation(_Results):
     def __init__(self, tables: Mapping[str, _native.Batches]) -> None:
         self._tables = tables
 
+    def __fspath__(self) -> str:
+        raise ValueError("a simulation has no folder; use its tables, such as .summary, or call hustings.run")
+
     def __repr__(self) -> str:
         return f"Simulation with the tables {', '.join(sorted(self._tables))}"
 

@@ -55,13 +55,38 @@ def test_samples_and_matrices_may_be_arrays():
     np.savetxt("samples.txt", values)
     for samples in [values, np.array(values), pd.Series(values), pl.Series(values), pa.array(values)]:
         assert means(samples=samples) == means(samples="samples.txt")
-    with pytest.raises(ValueError, match="samples.csv"):
+    with pytest.raises(ValueError, match="samples-.*csv"):
         means(samples=[1.0, None, 2.0])
 
     frame = pd.DataFrame(DELAYS, index=["r0", "r1", "r2"], columns=["r0", "r1", "r2"])
     frame.to_csv("delays.csv")
     for matrix in [frame, DELAYS, np.array(DELAYS)]:
         assert means(protocol="qbft", delay_matrix=matrix) == means(protocol="qbft", delay_matrix="delays.csv")
+
+
+def test_a_table_in_any_shape_is_read_rightly_or_refused():
+    values = np.array([100.0, 200.0, 300.0])
+    named = pd.DataFrame({"delay_ms": values})
+    spans = pd.to_timedelta(values, unit="ms")
+    for samples in [pd.DataFrame(values), named.to_dict(), {"delay_ms": spans.to_numpy()}, spans.to_series()]:
+        assert means(samples=samples) == means(samples=values)
+    with pytest.raises(ValueError, match="name the columns"):
+        means(samples=np.array([[100, 5], [200, 7]]))
+    with pytest.raises(ValueError, match="not in ms"):
+        means(samples=pd.Series(values / 1000, name="delay_s"))
+
+    frame = pd.DataFrame({"name": ["a", "b", "c"], "stake": [10, 30, 60]}, index=[1, 2, 3])
+    for roster in [frame.to_dict(), frame.to_dict("index"), frame.set_index(["name", "stake"])]:
+        assert hustings.simulate(roster=roster, trials=2).nodes.to_polars()["fair_share"].to_list() == [0.1, 0.3, 0.6]
+
+    proposers = pd.Series(list("aaaab") * 20)
+    for log in [
+        proposers,
+        proposers.value_counts(),
+        pd.DataFrame({"proposer": proposers}).to_dict(),
+        {"a": 80, "b": 20},
+    ]:
+        assert hustings.audit(log)[0].to_polars()["blocks"].to_list() == [80, 20]
 
 
 def test_a_run_keeps_a_copy_of_a_table():
