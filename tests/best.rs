@@ -86,3 +86,18 @@ fn stalls_and_ballots_are_exact_for_a_runoff_and_under_outages() {
     assert!((found / expected - 1.0).abs() < 1e-9);
     assert_eq!(exact("resting", "selection=runoff outage=0.1 cooldown=2", Metric::StallRate), None);
 }
+
+#[test]
+fn the_error_of_unfairness_is_near_its_spread_over_seeds() {
+    let desk = Desk::new();
+    let estimates: Vec<_> = (0..20)
+        .map(|seed| {
+            let keys = format!("score=timeout*(1+0.1*wins) spread=2 trials=200 seed={seed}");
+            results(&desk, &seed.to_string(), &keys).rows[0].metric(Metric::Unfairness).estimate.unwrap()
+        })
+        .collect();
+    let means: Vec<_> = estimates.iter().map(|estimate| estimate.mean).collect();
+    let spread = hustings_stats::Series::of(&means).estimate().unwrap().sd.unwrap();
+    let se = estimates[0].se().unwrap();
+    assert!(spread < se && se < 5.0 * spread, "{se} against {spread}");
+}

@@ -71,3 +71,18 @@ fn a_merge_asks_for_no_trials_or_rows_that_no_run_asked_for() {
         assert_eq!([4, 7, 10].map(|nodes| trials(&format!("{out} --where nodes={nodes}"))), expected);
     }
 }
+
+#[test]
+fn a_scenario_that_never_ran_can_be_taken_out_again() {
+    let desk = Desk::new();
+    desk.ok("run --score timeout --trials 100 --out grown");
+    desk.exits(2, "run --score timeout --score wins/round --trials 100 --out grown");
+    let mended = "run --score timeout --score 'wins/max(round, 1)' --trials 100";
+    assert!(desk.exits(0, &format!("{mended} --out grown")).1.contains("ran 100 trials"));
+    desk.ok(&format!("{mended} --out whole"));
+    desk.assert_same_tables("grown", "whole");
+    assert_eq!(desk.json("show grown --where 'score=timeout,wins/max(round, 1)'"), desk.json("show grown"));
+
+    desk.exits(2, "run --score wins/round --trials 100 --out failed");
+    desk.ok(&format!("{mended} --out failed --fresh"));
+}

@@ -207,3 +207,13 @@ fn a_slip_is_refused_with_its_place_and_a_remedy() {
         assert!(message.contains(words), "{flags}: {message}");
     }
 }
+
+#[test]
+fn a_trace_shows_the_scores_that_chose_the_leader() {
+    let desk = Desk::new();
+    for engine in ["kernel", "reference"] {
+        desk.ok(&format!("run --nodes 4 --score 'previous + node + 1' --trials 1 --engine {engine} --out {engine}"));
+        let rows = desk.json(&format!("trace {engine} --rounds 0..1"));
+        assert_eq!([&rows[0]["scores"], &rows[1]["scores"]], ["1 2 3 4", "2 4 6 8"], "{engine}");
+    }
+}

@@ -11,6 +11,8 @@ pub struct Event {
     pub ballots: u32,
     /// Every node's timeout, if the rule drew them all. A node that cannot stand has none.
     pub timeouts_ms: Vec<Option<f64>>,
+    /// The same nodes' scores, if the scenario has a formula for them.
+    pub scores: Vec<Option<f64>>,
     /// The candidates, best-ranked first.
     pub pool: Vec<usize>,
     /// The votes of each candidate, if the engine cast them.

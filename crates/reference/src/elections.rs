@@ -163,6 +163,8 @@ impl<'a> Elections<'a> {
     fn event(&self, leader: Option<usize>) -> Event {
         let round = &self.round;
         let timeout_ms = |node: usize| round.can_stand(node).then(|| round.timeout_ms(node));
+        let score = |node: usize| round.can_stand(node).then(|| round.timeouts.latest[node].score);
+        let has_scores = round.has_drawn && round.scenario.election.score.is_some();
         Event {
             round: round.number,
             ballots: round.ballot,
@@ -171,6 +173,7 @@ impl<'a> Elections<'a> {
             } else {
                 Vec::new()
             },
+            scores: if has_scores { (0..round.network.nodes()).map(score).collect() } else { Vec::new() },
             pool: round.pool.clone(),
             votes: round.votes.clone(),
             kind: match leader {

@@ -39,6 +39,8 @@ impl Subject {
         match self {
             Self::Key(Key::Trials) => Value::Count(row.trials),
             Self::Key(key) => row.scenario.meaning(key, row.scenario.get(key)),
+            // Chance raises every estimate of it, so beside those an exact value would look too good.
+            Self::Metric(Metric::Unfairness) => row.mean(Metric::Unfairness).map_or(Value::Null, Value::Real),
             Self::Metric(metric) => row.metric(metric).exact.or(row.mean(metric)).map_or(Value::Null, Value::Real),
         }
     }
@@ -79,7 +81,7 @@ pub fn apply(filter: &str, rows: &mut Vec<&ScenarioRow>) -> Result<Option<Metric
 }
 
 fn keep_levels(name: &str, values: &str, rows: &mut Vec<&ScenarioRow>) -> Result<(), Invalid> {
-    let mut texts: Vec<_> = values.split(',').map(str::trim).collect();
+    let texts = split_outside_brackets(values);
     if ["scenario_id", "scenario"].contains(&name.trim()) {
         rows.retain(|row| texts.iter().any(|id| row.scenario.id().to_string().starts_with(id)));
         return Ok(());
@@ -93,21 +95,33 @@ fn keep_levels(name: &str, values: &str, rows: &mut Vec<&ScenarioRow>) -> Result
         return Ok(());
     }
     require!(key.topic() != Topic::Study, "{key} holds for the whole run, so it cannot pick scenarios");
-    if matches!(key.kind(), Kind::Formula) {
-        texts = vec![values];
-    }
     let mut levels = Vec::new();
     for text in texts {
+        if matches!(key, Key::Parameter(_)) && fold(text) == "none" {
+            levels.push(Value::Null);
+            continue;
+        }
         levels.extend(key.kind().parse(text).map_err(|error| error.at(key))?);
     }
     let is_at = |row: &ScenarioRow, level: &Value| match (key.kind(), row.scenario.get(key), level) {
         (Kind::Rule | Kind::Protocol, own, _) => fold(&own.to_string()) == fold(&level.to_string()),
         (Kind::File(_), own, _) => own.to_string() == level.to_string(),
         (_, Value::Formula(own), Value::Formula(wanted)) => own.canonical() == wanted.canonical(),
+        (_, own, Value::Null) if matches!(key, Key::Parameter(_)) => own.is_null(),
         _ => row.scenario.is_at(key, level),
     };
     rows.retain(|row| levels.iter().any(|level| is_at(row, level)));
     Ok(())
+}
+
+/// Splits at commas, but not at those between a function's arguments.
+fn split_outside_brackets(text: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let is_separator = |letter| {
+        depth += i32::from(letter == '(') - i32::from(letter == ')');
+        letter == ',' && depth == 0
+    };
+    text.split(is_separator).map(str::trim).collect()
 }
 
 /// One term of `--sort`.

@@ -65,7 +65,7 @@ impl Watcher for Recorder {
 
     fn observe(&mut self, event: Event) {
         if self.rounds.contains(&event.round) && !self.is_full() {
-            self.numbers += 5 + event.timeouts_ms.len();
+            self.numbers += 5 + event.timeouts_ms.len() + event.scores.len();
             self.events.push(event);
         }
     }

@@ -3,6 +3,9 @@
 //! It is half the sum of the gaps, which is the share of rounds that would have to change hands. Chance alone opens small
 //! gaps, so the estimate lies a little above the truth. The interval allows for that: it lets every node's share move as far
 //! as its own interval goes, at a level that makes all of those hold at once.
+//!
+//! Its standard error is half the sum of the shares' standard errors. However the shares move together, the estimate's root
+//! mean square error is no more than that, so it covers the bias too.
 
 use hustings_model::{Network, Placement, Scenario};
 
@@ -50,14 +53,15 @@ pub fn measure(scenario: &Scenario, network: &Network, totals: &Totals, confiden
     let unseen_wins = -tail_of_each.ln() * support.event.unwrap_or(support.most);
     let mut low = 0.0;
     let mut high = 0.0;
+    let mut error = 0.0;
     for node in network.live() {
         let se = totals.wins_of(node).and_then(|wins| wins.se()).unwrap_or(0.0);
         let slack = (errors * se * trials + unseen_wins) / elected;
         let gap = (shares[node] - fair_shares[node]).abs();
         low += (gap - slack).max(0.0) / 2.0;
         high += (gap + slack) / 2.0;
+        error += se * trials / elected / 2.0;
     }
-    // Comparisons go by the standard error, so it is given the size that this interval implies.
-    estimate.sd = Some((high - mean) / quantile::student(tail, trials - 1.0) * trials.sqrt());
+    estimate.sd = Some(error * trials.sqrt());
     Measure { estimate: Some(estimate), interval: Some((low, high.min(1.0))), exact: None }
 }

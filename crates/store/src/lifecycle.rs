@@ -36,7 +36,8 @@ pub fn prepare(path: &Path, plan: Plan, fresh: bool, note: Note) -> Result<Folde
         }
         return keep_plan(wanted);
     };
-    if let Some(difference) = wanted.plan.other_study(&stored.plan) {
+    let left_behind = left_behind(&wanted.plan, &stored, fresh)?;
+    if let Some(difference) = wanted.plan.other_study(&stored.plan, &left_behind) {
         return Err(refused(path, &format!("a run of {difference}")).into());
     }
     let mut plan = wanted.plan;
@@ -72,12 +73,29 @@ pub fn prepare(path: &Path, plan: Plan, fresh: bool, note: Note) -> Result<Folde
     change_plan(stored, folder.plan)
 }
 
+/// The stored cases that a plan may leave out: those without a finished trial, such as one whose score failed.
+///
+/// The plan must go on with some of the folder's work, or be told to start over. Else the folder may be another study's,
+/// which has only just begun.
+fn left_behind(plan: &Plan, stored: &Folder, fresh: bool) -> Result<Vec<usize>, Error> {
+    let in_plan = stored.plan.cases_in(plan);
+    if in_plan.iter().all(Option::is_some) {
+        return Ok(Vec::new());
+    }
+    let work = stored.work()?;
+    let (idle, begun): (Vec<_>, Vec<_>) = stored.plan.cases().partition(|case| work.done(*case).is_empty());
+    let goes_on = begun.iter().any(|case| in_plan[*case].is_some());
+    Ok(if goes_on || fresh { idle } else { Vec::new() })
+}
+
 /// Readies a folder to take in the work of others. If it holds a run already, that keeps its name and settings.
 pub fn prepare_merge(path: &Path, sources: &[Folder], note: Note) -> Result<Folder, Error> {
     let wanted = Folder { path: path.to_owned(), ..joint_at(path, sources)? };
     let Some(stored) = begin_or_open(&wanted, note)? else { return keep_plan(wanted) };
     // A run that is not being merged is joined only if the others cover it, so that a slip in --out changes nothing.
-    if let Some(difference) = wanted.plan.other_study(&stored.plan).or_else(|| wanted.plan.difference(&stored.plan)) {
+    if let Some(difference) =
+        wanted.plan.other_study(&stored.plan, &[]).or_else(|| wanted.plan.difference(&stored.plan))
+    {
         return Err(refused(path, &format!("a run of {difference}")).into());
     }
     let all: Vec<_> = [&stored].into_iter().chain(sources).collect();

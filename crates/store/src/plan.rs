@@ -187,8 +187,11 @@ impl Plan {
     }
 
     /// How another plan differs in what it is a run of, unless this one is the same or has grown from it.
-    pub(crate) fn other_study(&self, other: &Self) -> Option<String> {
-        if let Some(case) = other.cases_in(self).iter().position(Option::is_none) {
+    ///
+    /// This one may lack the other's `spare` cases, which are in order.
+    pub(crate) fn other_study(&self, other: &Self, spare: &[usize]) -> Option<String> {
+        let in_this = other.cases_in(self);
+        if let Some(case) = other.cases().find(|case| in_this[*case].is_none() && spare.binary_search(case).is_err()) {
             let scenario = other.scenario(case);
             let keys = axes_of(self.study.cases.iter().map(|case| &case.scenario).chain([scenario]));
             return Some(format!(

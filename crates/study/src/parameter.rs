@@ -56,9 +56,10 @@ impl Key {
             hustings_formula::is_name(&name),
             "`{name}` cannot name a parameter; start with a letter, and go on with letters, digits or _"
         );
+        let is_column_of = |metric: &str| OTHER_COLUMNS.iter().any(|column| name == format!("{metric}_{column}"));
         let is_taken = crate::score::is_built_in(&name)
             || OTHER_COLUMNS.contains(&name.as_str())
-            || Metric::NAMES.contains(&name.as_str())
+            || Metric::NAMES.iter().any(|metric| name == *metric || is_column_of(metric))
             || Self::ALL.iter().any(|key| key.name() == name);
         require!(!is_taken, "`{name}` means something else in formulas or tables; give the parameter another name");
         Ok(Self::Parameter(kept(name)))

@@ -63,6 +63,9 @@ fn unknown(name: &str, builder: &Builder) -> Invalid {
     }
     Invalid(match spelling::nearest(name, known.iter().copied()) {
         Some(near) => format!("unknown name `{name}`; did you mean `{near}`?"),
+        None if crate::Key::parameter(name).is_err() => {
+            format!("`{name}` is a key or a column, which a score cannot use. The known names are {}", known.join(", "))
+        }
         None => format!(
             "unknown name `{name}`. If it is a parameter, give it a value, as with --param {name}=1. The known names are {}",
             known.join(", ")

@@ -135,6 +135,11 @@ impl<'a, S: Simd> Scores<'a, S> {
         }
     }
 
+    /// A row's score in one lane's latest ballot. It holds until the round ends.
+    pub fn latest(&self, row: usize, lane: usize) -> f64 {
+        self.latest[row].to_array()[lane]
+    }
+
     #[cold]
     fn note_fault(&mut self) {
         for (row, scores) in self.latest.iter().enumerate() {

@@ -36,14 +36,18 @@ fn ballot<S: Simd>(cell: Cell, leader: i32, ballots: u32, electorate: &Electorat
     timeouts.of_draws(simd, timeouts.draws(), &mut table);
     let timeout_ms = |row: usize| f64::from(table[row * width + cell.column][cell.lane]) * timeouts.unit_ms();
     let mut timeouts_ms = vec![None; electorate.network_size];
-    for (row, node) in presence.live.iter().enumerate() {
-        timeouts_ms[*node] = (cell.key(row, electorate) != ABSENT).then(|| timeout_ms(row));
+    let mut scores = vec![None; if electorate.scores.is_some() { electorate.network_size } else { 0 }];
+    for (row, node) in presence.live.iter().enumerate().filter(|(row, _)| cell.key(*row, electorate) != ABSENT) {
+        timeouts_ms[*node] = Some(timeout_ms(row));
+        if let Some(all) = &electorate.scores {
+            scores[*node] = Some(all.latest(row, cell.lane));
+        }
     }
     let kind = match usize::try_from(leader) {
         Ok(row) => EventKind::Elected { leader: presence.live[row], timeout_ms: timeout_ms(row) },
         Err(_) => EventKind::Failed,
     };
-    Event { round: presence.round + cell.column as u32, ballots, timeouts_ms, kind, ..Event::default() }
+    Event { round: presence.round + cell.column as u32, ballots, timeouts_ms, scores, kind, ..Event::default() }
 }
 
 /// What orders the rows: their keys, with the leader first among its equals.

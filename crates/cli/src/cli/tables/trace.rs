@@ -6,7 +6,7 @@ use hustings_report::{Cell, Table};
 use hustings_runner::Trace;
 
 /// A row fills some of these. Those that no row fills are left out.
-const COLUMNS: [&str; 23] = [
+const COLUMNS: [&str; 24] = [
     "round",
     "ballots",
     "views",
@@ -30,6 +30,7 @@ const COLUMNS: [&str; 23] = [
     "pool",
     "votes",
     "timeouts_ms",
+    "scores",
 ];
 
 type Cells = Vec<(&'static str, Cell)>;
@@ -82,11 +83,11 @@ fn cells(event: &Event, tries: &'static str) -> Cells {
     if event.ballots > 0 {
         cells.push((tries, Cell::Count(event.ballots.into())));
     }
-    let timeouts: Vec<_> = event.timeouts_ms.iter().map(|ms| ms.map_or("x".into(), |ms| significant(ms, 4))).collect();
     cells.push(("time_ms", time(event.time_ms)));
     cells.push(("pool", list(&event.pool)));
     cells.push(("votes", list(&event.votes)));
-    cells.push(("timeouts_ms", list(&timeouts)));
+    cells.push(("timeouts_ms", by_node(&event.timeouts_ms)));
+    cells.push(("scores", by_node(&event.scores)));
     cells
 }
 
@@ -128,6 +129,12 @@ fn node(node: usize) -> Cell {
 
 fn time(time_ms: Option<f64>) -> Cell {
     Cell::digits(time_ms, 10)
+}
+
+/// A node that cannot stand has an x.
+fn by_node(values: &[Option<f64>]) -> Cell {
+    let text = |value: &Option<f64>| value.map_or("x".into(), |value| significant(value, 4));
+    list(&values.iter().map(text).collect::<Vec<_>>())
 }
 
 fn list(items: &[impl ToString]) -> Cell {
