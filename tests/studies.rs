@@ -65,7 +65,12 @@ fn a_file_records_engines_and_trials_until_a_flag_replaces_them() {
 #[test]
 fn ranges_and_shares_are_exact() {
     let nodes = |text| {
-        resolve("rounds = 1", &[(Key::Nodes, text)]).unwrap().cases.iter().map(|case| case.scenario.nodes()).collect::<Vec<_>>()
+        resolve("rounds = 1", &[(Key::Nodes, text)])
+            .unwrap()
+            .cases
+            .iter()
+            .map(|case| case.scenario.nodes())
+            .collect::<Vec<_>>()
     };
     assert_eq!(
         [nodes("4..7"), nodes("4..12:3,1e2"), nodes("4..40:x2")],

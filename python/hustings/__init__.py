@@ -16,12 +16,13 @@ from ._files import file_text
 from ._keys import Keys, Levels
 from ._native import __version__
 from ._request import filters, names, request
-from ._results import Run, Simulation, Table
+from ._results import Figure, Run, Simulation, Table
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 __all__ = [
+    "Figure",
     "Keys",
     "Run",
     "Simulation",
@@ -32,6 +33,7 @@ __all__ = [
     "dry_run",
     "load",
     "merge",
+    "plot",
     "report",
     "run",
     "show",
@@ -157,6 +159,7 @@ def show(
     metric: Names | None = None,
     sort: Names | None = None,
     table: Literal["summary", "nodes", "histograms", "blocks"] = "summary",
+    paper: int | Literal["claims"] | None = None,
 ) -> Table:
     """Filter, group and sort the results of one run or several, as `hustings show` does."""
     query = {
@@ -166,8 +169,38 @@ def show(
         "metrics": names(metric),
         "sort": names(sort),
         "table": table,
+        "paper": None if paper is None else str(paper),
     }
     return Table(_native.Loaded([Path(each) for each in runs]).show(query))
+
+
+def plot(
+    *runs: Folder,
+    x: str | None = None,
+    y: str | None = None,
+    color: str | None = None,
+    facet: str | None = None,
+    where: Where | None = None,
+    kind: Literal["means", "block-times", "timeline", "space-time"] = "means",
+    trial: int | None = None,
+    rounds: int | range | None = None,
+    out: Folder | None = None,
+) -> Figure:
+    """Draw the results of one run or several, as `hustings plot` does, and save the figure if `out` names a file."""
+    drawing = {
+        "kind": kind,
+        "x": x,
+        "y": y,
+        "color": color,
+        "facet": facet,
+        "filters": filters(where),
+        "trial": trial,
+        "rounds": _first_and_last(trial or 0, rounds),
+    }
+    figure = Figure(_native.Loaded([Path(each) for each in runs]).plot(drawing))
+    if out is not None:
+        figure.save(out)
+    return figure
 
 
 def compare(
@@ -188,12 +221,16 @@ def compare(
 
 def trace(folder: Folder, *, scenario: str = "", trial: int = 0, rounds: int | range | None = None) -> Table:
     """Replay one trial. `scenario` is an id or the start of one, and is not needed if the run has only one."""
+    return Table(_native.trace(Path(folder), scenario, trial, _first_and_last(trial, rounds)))
+
+
+def _first_and_last(trial: int, rounds: int | range | None) -> tuple[int, int] | None:
+    """Of the rounds to replay, once they and the trial are known to make sense."""
     if isinstance(rounds, int):
         rounds = range(rounds, rounds + 1)
     if trial < 0 or (rounds is not None and (not rounds or rounds.step != 1 or rounds.start < 0)):
         raise ValueError("trials and rounds count from 0; give rounds as one number, or as a range such as range(10)")
-    first_and_last = None if rounds is None else (rounds[0], rounds[-1])
-    return Table(_native.trace(Path(folder), scenario, trial, first_and_last))
+    return None if rounds is None else (rounds[0], rounds[-1])
 
 
 def audit(log: Any, *, threads: int | None = None, **keys: Unpack[Keys]) -> list[Table]:
@@ -208,7 +245,7 @@ def audit(log: Any, *, threads: int | None = None, **keys: Unpack[Keys]) -> list
 
 
 def report(folder: Folder, *others: Folder, out: Folder | None = None) -> Path:
-    """Write report.html and figures/*.svg, and return the page's path. The report of several runs needs `out`."""
+    """Write report.html and its figures, and return the page's path. The report of several runs needs `out`."""
     if others and out is None:
         raise ValueError("give a folder for the report of these runs as out")
     return _native.Loaded([Path(each).absolute() for each in (folder, *others)]).report(

@@ -45,6 +45,28 @@ class Table:
         return polars.DataFrame(self)
 
 
+class Figure:
+    """A figure, which displays in Jupyter."""
+
+    def __init__(self, drawn: _native.Drawn) -> None:
+        self._drawn = drawn
+
+    def __repr__(self) -> str:
+        return f"Figure: {self._drawn.title()}"
+
+    def _repr_svg_(self) -> str:
+        return self._drawn.svg()
+
+    @property
+    def data(self) -> Table:
+        """A row for each point that is drawn."""
+        return Table(self._drawn.data())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """The name ends in .svg, .pdf or .png, or in .csv for the points."""
+        self._drawn.save(Path(path))
+
+
 class _Results(ABC):
     @abstractmethod
     def _table(self, name: str) -> _native.Batches: ...

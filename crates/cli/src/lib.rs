@@ -21,10 +21,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`compare`], [`show`] and [`summary`] give a [`Table`], which prints in any [`Format`].
+//! [`compare`], [`show`] and [`summary`] give a [`Table`], which prints in any [`Format`]. [`plot`] gives a [`Figure`].
 //!
 //! ```
-//! use hustings::{Comparison, Draft, Format, Key, Metric, Options, Results};
+//! use hustings::{Comparison, Draft, Format, Key, Metric, Options, Plot, Results};
 //!
 //! # let folder = tempfile::tempdir()?;
 //! let mut draft = Draft::open("paper")?;
@@ -35,6 +35,9 @@
 //! let by_rule = Comparison { by: vec!["selection".into()], metric: Some(Metric::TimeoutMs), ..Comparison::default() };
 //! assert!(hustings::compare(&[&results], &by_rule)?.render(Format::Markdown).contains("first is lower"));
 //! assert!(hustings::write_report(&results)?.exists());
+//!
+//! let against_mean = Plot { x: Some("mean_ms".into()), y: Some(Metric::TimeoutMs), ..Plot::default() };
+//! hustings::plot(&results, &against_mean)?.save(&folder.path().join("timeouts.svg"))?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
@@ -66,7 +69,8 @@ pub use hustings_model::{
 pub use hustings_reference::{Rng, Round, Rule, Selection};
 pub use hustings_registry::{Draft, Registry};
 pub use hustings_report::{
-    Cell, Comparison, Format, Query, Table, compare, show, summary, write_report, write_report_to,
+    Cell, Comparison, Figure, Format, Heading, Plot, PlotKind, Query, Table, compare, plot, plot_with, show, summary,
+    write_report, write_report_to,
 };
 pub use hustings_runner::{
     Audit, Ending, Finding, Forecast, MissedTurns, Observer, Options, Outcome, Progress, Shard, SimdLevel, Status,

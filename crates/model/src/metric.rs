@@ -106,15 +106,15 @@ macro_rules! metrics {
 
 // A value of NaN means that the metric is undefined in that trial.
 metrics! {
-    /// The mean distance between the rounds that a node led and its fair share of them.
+    /// How unevenly nodes led: the gap between the rounds that a node led and its fair share of them, averaged over the nodes.
     Mae {
-        name: "mae", title: "MAE", unit: "rounds", range: Count, better: Lower,
+        name: "mae", title: "Mean absolute error", unit: "rounds", range: Count, better: Lower,
         measured_in: ANY_SCENARIO,
         value: |trial| trial.if_elected(trial.fairness.mae),
     }
-    /// The mean squared distance between the rounds that a node led and its fair share of them.
+    /// How unevenly nodes led: the square of the gap between the rounds that a node led and its fair share, averaged over the nodes.
     Mse {
-        name: "mse", title: "MSE", unit: "rounds²", range: Count, better: Lower,
+        name: "mse", title: "Mean squared error", unit: "rounds²", range: Count, better: Lower,
         measured_in: ANY_SCENARIO,
         value: |trial| trial.if_elected(trial.fairness.mse),
     }
@@ -148,7 +148,7 @@ metrics! {
         measured_in: ANY_SCENARIO,
         value: |trial| trial.timeout_ms / trial.elected,
     }
-    /// The ballots held in a round, until one has a winner.
+    /// The ballots held in a round. A ballot is one attempt to elect a leader.
     Ballots {
         name: "ballots", title: "Ballots per round", unit: "", range: Count, better: Lower,
         measured_in: ANY_SCENARIO,
@@ -264,6 +264,16 @@ impl Metric {
     /// What it measures, in a sentence or two.
     pub fn meaning(self) -> &'static str {
         self.declaration().meaning.trim_start()
+    }
+
+    /// In words.
+    pub fn title(self) -> &'static str {
+        self.declaration().title
+    }
+
+    /// Empty if it has none.
+    pub fn unit(self) -> &'static str {
+        self.declaration().unit
     }
 
     /// In words and with its unit, for an axis.

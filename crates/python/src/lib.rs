@@ -15,7 +15,7 @@ use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 
 use self::batches::Batches;
-use self::loaded::Loaded;
+use self::loaded::{Drawn, Loaded};
 use self::study::{Request, Settings};
 
 /// Runs the work without the GIL.
@@ -146,6 +146,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<Loaded>()?;
     module.add_class::<Batches>()?;
+    module.add_class::<Drawn>()?;
     module.add_function(wrap_pyfunction!(study_keys, module)?)?;
     module.add_function(wrap_pyfunction!(run, module)?)?;
     module.add_function(wrap_pyfunction!(simulate, module)?)?;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use hustings::{Format, Metric, Query, Results, StoredTable};
+use hustings::{Format, Metric, Plot, PlotKind, Query, Results, StoredTable};
 use pyo3::prelude::*;
 
 use crate::batches::Batches;
@@ -21,6 +21,42 @@ struct Question {
     metrics: Vec<String>,
     sort: Vec<String>,
     table: String,
+    paper: Option<String>,
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Drawing {
+    kind: String,
+    x: Option<String>,
+    y: Option<String>,
+    color: Option<String>,
+    facet: Option<String>,
+    filters: Vec<String>,
+    trial: Option<u64>,
+    rounds: Option<(u32, u32)>,
+}
+
+#[pyclass(frozen)]
+pub struct Drawn(hustings::Figure);
+
+#[pymethods]
+impl Drawn {
+    fn title(&self) -> &str {
+        self.0.title()
+    }
+
+    fn svg(&self) -> String {
+        self.0.svg()
+    }
+
+    fn data(&self, py: Python) -> PyResult<Batches> {
+        detached(py, || Batches::of(self.0.data()))
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        detached(py, || self.0.save(&path))
+    }
 }
 
 #[pymethods]
@@ -66,8 +102,19 @@ impl Loaded {
                 table: Some(StoredTable::named(&question.table)?),
                 sort: question.sort,
                 lists_scenarios: true,
+                paper: question.paper,
             };
             Batches::of(hustings::show(&self.0, &query, Format::Table)?)
+        })
+    }
+
+    fn plot(&self, py: Python, drawing: Drawing) -> PyResult<Drawn> {
+        detached(py, || {
+            let Drawing { kind, x, y, color, facet, filters, trial, rounds } = drawing;
+            let kind = PlotKind::named(&kind)?;
+            let y = y.as_deref().map(Metric::named).transpose()?;
+            let rounds = rounds.map(|(first, last)| first..=last);
+            hustings::plot(&self.0, &Plot { kind, x, y, color, facet, filters, trial, rounds }).map(Drawn)
         })
     }
 

@@ -16,7 +16,7 @@ pub enum Subject {
 }
 
 impl Subject {
-    fn named(name: &str, rows: &[&ScenarioRow]) -> Result<Self, Invalid> {
+    pub fn named(name: &str, rows: &[&ScenarioRow]) -> Result<Self, Invalid> {
         let keys = [Key::ALL, &keys_of(rows.iter().map(|row| &row.scenario))].concat();
         let keys = keys.into_iter().map(|key| (key.name(), Self::Key(key)));
         let metrics = Metric::ALL.iter().map(|metric| (metric.name(), Self::Metric(*metric)));

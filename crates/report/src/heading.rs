@@ -1,6 +1,7 @@
 //! What stands above a run's tables.
 
 use hustings_store::Results;
+use hustings_study::Key;
 use hustings_text::number::{counted, grouped};
 
 use crate::digits::percent;
@@ -22,4 +23,27 @@ pub fn heading(results: &Results, view: &View) -> String {
 /// The same, above a table of means.
 pub fn title(results: &Results, view: &View) -> String {
     format!("{}. Means, with their {} intervals", heading(results, view), percent(view.confidence, 4))
+}
+
+/// The run's name or, if it was given none, what it is about.
+pub fn subject(results: &Results, view: &View) -> String {
+    if results.study.name != "run" {
+        return results.study.name.clone();
+    }
+    let keys = view.keys();
+    let scenario = &view.rows[0].scenario;
+    let is_fixed = |key: Key| !keys.contains(&key);
+    let mut words = match &scenario.consensus {
+        _ if !is_fixed(Key::Protocol) => "Protocols".to_owned(),
+        Some(consensus) => format!("The protocol {}", consensus.protocol.name),
+        None if is_fixed(Key::Selection) => format!("Leader election by the rule {}", scenario.get(Key::Selection)),
+        None => "Leader election".to_owned(),
+    };
+    if view.rows.iter().all(|row| row.scenario.nodes() == scenario.nodes()) {
+        words += &format!(" among {}", counted(scenario.nodes() as u64, "node"));
+    }
+    if !keys.is_empty() {
+        words += &format!(", across {}", keys.iter().map(|key| key.name()).collect::<Vec<_>>().join(", "));
+    }
+    words
 }

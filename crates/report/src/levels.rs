@@ -1,20 +1,25 @@
-//! Each axis's levels side by side: as a table, and in sentences that quote it.
+//! Each axis's levels side by side: as a table.
 
 use hustings_model::Metric;
-use hustings_stats::contrast::Verdict;
 use hustings_study::{Key, Value};
 use hustings_text::number::counted;
 
-use crate::balance::{Average, Balance, FAILURES, Fault, Means};
+use crate::balance::Balance;
+use crate::findings::{Finding, finding};
 use crate::table::{Cell, Table};
-use crate::view::{View, label};
+use crate::view::View;
+
+/// The p-value, after a Bonferroni correction, below which an axis clearly changes a metric.
+const CLEAR_EFFECT: f64 = 1e-4;
 
 /// One axis, and the levels of it that the table shows.
-struct AxisRows<'a> {
-    key: Key,
-    values: Vec<Value>,
-    balance: Balance<'a>,
-    shown: Vec<usize>,
+pub struct AxisRows<'a> {
+    pub key: Key,
+    pub values: Vec<Value>,
+    pub balance: Balance<'a>,
+    /// By panel of the balance.
+    pub restrictions: Vec<String>,
+    pub shown: Vec<usize>,
 }
 
 pub struct Levels<'b, 'a> {
@@ -31,9 +36,11 @@ impl<'b, 'a> Levels<'b, 'a> {
         let axis_rows = |key: Key| {
             let groups = View::groups(&view.rows, &[key]);
             let count = groups.len().min(most);
+            let balance = Balance::new(view, &[key], &groups);
             AxisRows {
                 key,
-                balance: Balance::new(view, &[key], &groups),
+                restrictions: balance.restrictions(),
+                balance,
                 shown: (0..count).map(|place| place * (groups.len() - 1) / (count - 1).max(1)).collect(),
                 values: groups.into_iter().map(|mut group| group.levels.remove(0)).collect(),
             }
@@ -46,16 +53,15 @@ impl<'b, 'a> Levels<'b, 'a> {
         let mut table =
             Table::new("", ["axis", "level", "only_with", "scenarios", "averaged"].into_iter().chain(metrics));
         table.notes.push(
-            "A row averages over the other axes, wherever the levels of its own axis can be set side by side. `show` lists the scenarios one by one."
+            "Each row is an average over the other axes. A column only_with, if there is one, says which of their levels it covers. `hustings show` lists every scenario."
                 .into(),
         );
         for axis in &self.axes {
-            let restrictions = axis.balance.restrictions();
             let columns: Vec<_> =
                 self.metrics.iter().map(|metric| cells_by_level(&axis.balance, *metric, self.view)).collect();
             let averaged = with_values(&axis.balance, &self.metrics, self.view);
             for &level in &axis.shown {
-                let restriction = &restrictions[axis.balance.panel_of(level)];
+                let restriction = &axis.restrictions[axis.balance.panel_of(level)];
                 let mut row = vec![
                     Cell::text(axis.key),
                     Cell::text(&axis.values[level]),
@@ -75,66 +81,41 @@ impl<'b, 'a> Levels<'b, 'a> {
         table.without_empty_columns()
     }
 
-    /// For each axis: how each metric varies over the rows of the table that can be compared.
-    pub fn findings(&self) -> Vec<String> {
-        let metrics: Vec<_> = self.metrics.iter().copied().filter(|metric| *metric != Metric::Mae).collect();
-        let mut findings = Vec::new();
-        for axis in &self.axes {
+    /// What each axis does to the metric, with the largest clear effect first.
+    pub fn findings(&self, metric: Metric) -> Vec<Finding> {
+        let finding_of = |axis: &AxisRows| {
             // The extremes are picked after the fact, so the level allows for every pair that could have been.
             let pairs = axis.shown.len() * (axis.shown.len() - 1) / 2;
-            let tests = (pairs * metrics.len() * self.axes.len()).max(1);
+            let tests = (pairs * self.metrics.len() * self.axes.len()).max(1);
             let confidence = 1.0 - (1.0 - self.view.confidence) / tests as f64;
-            let sentences: Vec<_> =
-                metrics.iter().filter_map(|metric| self.finding(axis, *metric, confidence)).collect();
-            if sentences.is_empty() {
-                continue;
-            }
-            let restriction = axis.balance.restrictions().swap_remove(0);
-            let scope = if restriction.is_empty() { String::new() } else { format!(" (only with {restriction})") };
-            findings.push(format!("Across {}{scope}: {}", axis.key, sentences.join(" ")));
-        }
+            finding(axis, &axis.balance.of_metric(metric, self.view.confidence), confidence)
+        };
+        let mut findings: Vec<_> = self.axes.iter().filter_map(finding_of).collect();
+        findings.sort_by(|a, b| b.effect.unwrap_or(-1.0).total_cmp(&a.effect.unwrap_or(-1.0)));
         findings
     }
 
-    fn finding(&self, axis: &AxisRows, metric: Metric, test_confidence: f64) -> Option<String> {
-        let means = axis.balance.of_metric(metric, self.view.confidence);
-        let averages = means.by_level();
-        let is_comparable = |level: &usize| axis.balance.panel_of(*level) == 0 && !averages[*level].weights.is_empty();
-        let mut ranked: Vec<_> = axis.shown.iter().copied().filter(is_comparable).collect();
-        ranked.sort_by(|a, b| means.mean(&averages[*a]).mean.total_cmp(&means.mean(&averages[*b]).mean));
-        let [lowest, .., highest] = ranked[..] else { return None };
-        let mut difference = means.difference(&averages[lowest], &averages[highest]);
-        difference.confidence = test_confidence;
-        let [low, high] = [lowest, highest].map(|level| means.cell(&averages[level]).words());
-        let [at_low, at_high] = [lowest, highest].map(|level| label(&[axis.key], &axis.values[level..=level]));
-        let range = format!("from {low} at {at_low} to {high} at {at_high}");
-        Some(match difference.own_verdict() {
-            Verdict::Identical => format!("{metric} is {low} at every level."),
-            Verdict::EqualWithin(_) => format!("{metric} is about equal at every level, {range}."),
-            Verdict::Inconclusive(_) if difference.contrast.is_open_ended() => {
-                format!("{metric} is inconclusive, since a mean has no upper end. It ranges {range}.")
-            }
-            Verdict::Inconclusive(_) => format!("{metric} is inconclusive: chance could explain its range, {range}."),
-            Verdict::Lower | Verdict::Higher => match fault_of(lowest, &ranked, &means, test_confidence) {
-                Some(fault) => {
-                    format!("{metric} ranges {range}, but {at_low} is no winner, since it {}.", fault.words())
-                }
-                None => format!("{metric} ranges {range}."),
-            },
+    fn axis(&self, key: Key) -> &AxisRows<'a> {
+        self.axes.iter().find(|axis| axis.key == key).expect("the key is one of the view's axes")
+    }
+
+    /// Whether the metric clearly differs between levels of an axis.
+    pub fn has_effect(&self, key: Key, metric: Metric) -> bool {
+        let means = self.axis(key).balance.of_metric(metric, self.view.confidence);
+        let mut averages = means.by_level();
+        averages.retain(|average| !average.weights.is_empty());
+        averages.iter().any(|average| {
+            let p_value = means.difference(average, &averages[0]).contrast.p_value();
+            p_value.is_none_or(|p| p * (averages.len() as f64) < CLEAR_EFFECT)
         })
     }
-}
 
-/// How a level fails more than some of its rivals, if it does.
-fn fault_of(level: usize, rivals: &[usize], means: &Means, confidence: f64) -> Option<Fault> {
-    if FAILURES.iter().any(|(metric, _)| *metric == means.metric) {
-        return None;
+    /// The levels of an axis that can be set side by side, each with its mean.
+    pub fn comparable_means(&self, key: Key, metric: Metric) -> Vec<(&Value, Cell)> {
+        let axis = self.axis(key);
+        let means = axis.values.iter().zip(cells_by_level(&axis.balance, metric, self.view)).enumerate();
+        means.filter(|(level, _)| axis.balance.panel_of(*level) == 0).map(|(_, mean)| mean).collect()
     }
-    means.balance.failures(means.metric, confidence).into_iter().find_map(|(rates, verb)| {
-        let averages: Vec<Average> = rates.by_level();
-        let against = |rival: &usize| Fault::of(0, &rates.difference(&averages[level], &averages[*rival]), verb);
-        rivals.iter().filter_map(against).max()
-    })
 }
 
 /// By level: the fewest scenarios that any of these metrics is averaged over, if that is not all of the level's.
@@ -164,7 +145,7 @@ pub fn gaps(view: &View, metrics: &[Metric]) -> Vec<String> {
     for (count, which) in [(stalled, "in which every round stalled"), (not_run, "not run yet")] {
         if count > 0 {
             notes.push(format!(
-                "Averages leave out the {} {which}. So that rows stay alike, they also leave out the matching scenarios at the other levels. The column averaged counts those that are left, but stall_rate covers every scenario that was run.",
+                "Averages leave out the {} {which}. To keep the comparison fair, each level leaves out the same settings. The column averaged counts the scenarios that remain. stall_rate still covers all that were run.",
                 counted(count as u64, "scenario")
             ));
         }

@@ -3,6 +3,7 @@
 use serde_json::Value as Json;
 use unicode_width::UnicodeWidthStr;
 
+use crate::latex;
 use crate::table::{Cell, Format, Table};
 
 /// Prints a table that may come in parts. The first part sets the title, the notes and the kind of each column.
@@ -13,6 +14,7 @@ pub struct Printer {
 }
 
 struct Layout {
+    has_title: bool,
     notes: Vec<String>,
     /// By column.
     is_numeric: Vec<bool>,
@@ -39,6 +41,7 @@ impl Printer {
     pub fn part(&mut self, part: &Table) -> String {
         let is_first = self.layout.is_none();
         let layout = self.layout.get_or_insert_with(|| Layout {
+            has_title: !part.title.is_empty(),
             notes: part.notes.clone(),
             is_numeric: part.numeric_columns(),
             has_means: part.columns_of_means(),
@@ -56,7 +59,7 @@ impl Printer {
                 }
             }
             Format::Table | Format::Markdown | Format::Latex => {
-                if is_first && !part.title.is_empty() {
+                if is_first && layout.has_title && self.format != Format::Latex {
                     text += &(paragraph(&part.title, self.format) + "\n\n");
                 }
                 text += &for_people(part, is_first, layout, self.format);
@@ -70,7 +73,7 @@ impl Printer {
         let mut text = match self.format {
             Format::Csv => return String::new(),
             Format::Json => return "\n]\n".into(),
-            Format::Latex => "\\bottomrule\n\\end{tabular}\n".to_owned(),
+            Format::Latex => latex::end(self.layout.as_ref().is_some_and(|layout| layout.has_title)),
             Format::Table | Format::Markdown => String::new(),
         };
         let Some(layout) = self.layout else { return text };
@@ -88,7 +91,7 @@ fn paragraph(text: &str, format: Format) -> String {
     let text = Cell::text(text).words();
     match format {
         Format::Markdown => markdown(&text),
-        Format::Latex => format!("% {}", latex(&text)),
+        Format::Latex => format!("% {}", latex::escaped(&text)),
         _ => text,
     }
 }
@@ -108,7 +111,7 @@ fn for_people(part: &Table, with_header: bool, layout: &mut Layout, format: Form
         Format::Markdown => {
             format!("| {} |\n", cells.iter().map(|words| markdown(words)).collect::<Vec<_>>().join(" | "))
         }
-        Format::Latex => cells.iter().map(|words| latex(words)).collect::<Vec<_>>().join(" & ") + " \\\\\n",
+        Format::Latex => latex::row(cells),
         _ => aligned(cells, layout),
     };
     let each_column = |numeric: &str, other: &str| -> String {
@@ -117,11 +120,7 @@ fn for_people(part: &Table, with_header: bool, layout: &mut Layout, format: Form
     let mut text = match format {
         _ if !with_header => String::new(),
         Format::Markdown => format!("{}|{}\n", line(&header), each_column(" ---: |", " --- |")),
-        Format::Latex => format!(
-            "% Needs \\usepackage{{booktabs}}.\n\\begin{{tabular}}{{{}}}\n\\toprule\n{}\\midrule\n",
-            each_column("r", "l"),
-            line(&header)
-        ),
+        Format::Latex => latex::start(part, &each_column("r", "l")),
         _ => line(&header),
     };
     text.extend(rows.iter().map(line));
@@ -184,21 +183,4 @@ fn markdown(text: &str) -> String {
         escaped.push(character);
     }
     escaped
-}
-
-fn latex(text: &str) -> String {
-    let escape = |c: char| match c {
-        '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{c}"),
-        '[' | ']' | '*' => format!("{{{c}}}"),
-        '\\' => "\\textbackslash{}".into(),
-        '~' => "\\textasciitilde{}".into(),
-        '^' => "\\textasciicircum{}".into(),
-        '<' | '>' | '|' => format!("${c}$"),
-        '±' => "$\\pm$".into(),
-        '×' => "$\\times$".into(),
-        '−' => "$-$".into(),
-        '–' => "--".into(),
-        _ => c.into(),
-    };
-    text.chars().map(escape).collect()
 }

@@ -17,8 +17,9 @@ use crate::digits::{percent, significant};
 use crate::filter::Order;
 use crate::heading::{heading, title};
 use crate::levels::{cells_by_level, gaps, with_values};
-use crate::table::{Cell, Format, Table};
-use crate::view::{Group, View, label};
+use crate::paper;
+use crate::table::{Cell, Format, Heading, Table};
+use crate::view::{Group, View};
 
 const MOST_COLUMNS: usize = 1000;
 
@@ -39,6 +40,33 @@ pub struct Query {
     pub sort: Vec<String>,
     /// Give a row to each scenario even if there is only one, which otherwise gets a row for each metric.
     pub lists_scenarios: bool,
+    /// One of the paper's tables beside this run, in place of all the above: `4` to `14`, or `claims`.
+    pub paper: Option<String>,
+}
+
+impl Query {
+    fn refuse_unused_options(&self) -> Result<(), Invalid> {
+        let is_regrouped = self.pivot.is_some() || !self.by.is_empty();
+        let stored = self.table.unwrap_or(StoredTable::Summary);
+        let is_summary = stored == StoredTable::Summary;
+        let is_plain = self.filters.is_empty() && self.metrics.is_empty() && self.sort.is_empty();
+        require!(
+            self.paper.is_none() || (is_summary && is_plain && !is_regrouped),
+            "--paper prints a table as the paper has it; leave out the other options"
+        );
+        require!(!is_regrouped || is_summary, "--by and --pivot group the summary; leave them or --table out");
+        require!(self.sort.is_empty() || is_summary, "--sort orders the summary; leave it or --table out");
+        match stored {
+            StoredTable::Summary => {}
+            StoredTable::Histograms => {
+                require!(self.metrics.len() <= 1, "--table histograms shows one metric; give only one");
+            }
+            StoredTable::Nodes | StoredTable::Blocks => {
+                require!(self.metrics.is_empty(), "--metric has no effect on --table {}; leave it out", stored.name());
+            }
+        }
+        Ok(())
+    }
 }
 
 /// The whole table, in memory.
@@ -58,15 +86,12 @@ pub fn show(results: &Results, query: &Query, format: Format) -> Result<Table, E
 pub fn show_in_parts(results: &Results, query: &Query, format: Format, sink: Sink) -> Result<(), Error> {
     let mut view = View::filtered(results.rows.iter().collect(), results.study.confidence, &query.filters)?;
     let stored = query.table.unwrap_or(StoredTable::Summary);
+    query.refuse_unused_options()?;
+    if let Some(name) = &query.paper {
+        let _ = sink(paper::table(&view, name).map_err(|error| error.at("--paper"))?);
+        return Ok(());
+    }
     let is_regrouped = query.pivot.is_some() || !query.by.is_empty();
-    require!(
-        !is_regrouped || stored == StoredTable::Summary,
-        "--by and --pivot group the summary; leave them or --table out"
-    );
-    require!(
-        query.sort.is_empty() || stored == StoredTable::Summary,
-        "--sort orders the summary; leave it or --table out"
-    );
     let orders = query.sort.iter().map(|text| Order::named(text, &view.rows)).collect::<Result<Vec<_>, _>>()?;
     for order in orders.iter().rev() {
         order.sort(&mut view.rows);
@@ -118,16 +143,8 @@ pub fn show_in_parts(results: &Results, query: &Query, format: Format, sink: Sin
 /// Orders the rows of a grouped table by its columns.
 fn sorted(mut table: Table, orders: &[Order]) -> Result<Table, Invalid> {
     let value = |cell: &Cell| match cell {
-        Cell::Empty => Value::Null,
         Cell::Text(text) => Value::Text(text.as_str().into()),
-        Cell::Count(count) => Value::Count(*count),
-        Cell::Number(mean, _) | Cell::Mean { mean, .. } | Cell::AtLeast { mean, .. } | Cell::LowerEnd { mean, .. } => {
-            if mean.is_nan() {
-                Value::Null
-            } else {
-                Value::Real(*mean)
-            }
-        }
+        _ => cell.number().map_or(Value::Null, Value::Real),
     };
     for order in orders.iter().rev() {
         let name = order.subject.name();
@@ -287,6 +304,12 @@ fn grouped(view: &View, query: &Query, metrics: &[Metric]) -> Result<Table, Inva
         "",
         column_names(&[], &row_keys, ["scenarios"].into_iter().chain(titles.iter().map(String::as_str))),
     );
+    if let Some(pivot) = query.pivot {
+        let columns = metrics.iter().flat_map(|metric| heads.iter().map(move |head| (metric, head)));
+        let heading =
+            |(metric, head): (&Metric, &Value)| Heading { group: metric.to_string(), own: level_title(pivot, head) };
+        table.headings = titles.iter().cloned().zip(columns.map(heading)).collect();
+    }
     if is_restricted {
         table.columns.push("only_with".into());
     }
@@ -337,8 +360,17 @@ fn cell_groups<'a>(view: &View<'a>, row_keys: &[Key], pivot: Option<Key>) -> Vec
 
 fn column_title(metric: Metric, metrics: usize, pivot: Option<Key>, level: &Value) -> String {
     let Some(key) = pivot else { return metric.to_string() };
-    let level = if level.is_null() { format!("no {key}") } else { label(&[key], std::slice::from_ref(level)) };
+    let level = level_title(key, level);
     if metrics > 1 { format!("{metric} {level}") } else { level }
+}
+
+/// A name stands alone, and a number comes with its key.
+fn level_title(key: Key, level: &Value) -> String {
+    match level.as_name() {
+        _ if level.is_null() => format!("no {key}"),
+        Some(name) if key != Key::LinkDistribution => name.to_owned(),
+        _ => format!("{key} {level}"),
+    }
 }
 
 fn grouping_notes(view: &View, query: &Query, metrics: &[Metric], is_restricted: bool) -> Vec<String> {

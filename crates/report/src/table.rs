@@ -1,10 +1,11 @@
 //! A table of results, before it is put in any format.
 
+use std::collections::BTreeMap;
+
 use hustings_stats::Measure;
 use hustings_study::Value;
 use hustings_text::number::grouped;
 use hustings_text::{Invalid, spelling};
-use maud::{Markup, html};
 
 use crate::digits::{at_least, rounded, significant};
 
@@ -20,7 +21,7 @@ pub enum Format {
     Json,
     /// A GitHub table.
     Markdown,
-    /// A `tabular`, which needs booktabs.
+    /// A `table` with the title as its caption, or a bare `tabular` if there is no title. It needs booktabs.
     Latex,
 }
 
@@ -119,6 +120,18 @@ impl Cell {
         }
     }
 
+    /// What it is sorted by, if it is a number.
+    pub(crate) fn number(&self) -> Option<f64> {
+        match *self {
+            Self::Empty | Self::Text(_) => None,
+            Self::Count(count) => Some(count as f64),
+            Self::Number(mean, _)
+            | Self::Mean { mean, .. }
+            | Self::AtLeast { mean, .. }
+            | Self::LowerEnd { mean, .. } => Some(mean).filter(|mean| !mean.is_nan()),
+        }
+    }
+
     /// A mean and the two ends of its interval, or three copies of any other cell.
     fn split(&self) -> [Self; 3] {
         match *self {
@@ -169,6 +182,17 @@ pub struct Table {
     pub rows: Vec<Vec<Cell>>,
     /// Sentences that go below it.
     pub notes: Vec<String>,
+    /// By a column's name: how LaTeX heads it, if it is one of a group.
+    pub headings: BTreeMap<String, Heading>,
+}
+
+/// A column's name in two parts, of which it shares the first with its neighbours.
+#[derive(Debug, Clone)]
+pub struct Heading {
+    /// What stands above them all.
+    pub group: String,
+    /// What stands above this one.
+    pub own: String,
 }
 
 impl Table {
@@ -233,25 +257,5 @@ impl Table {
             data.rows.push(cells);
         }
         data
-    }
-
-    /// The table as a part of a web page.
-    pub fn to_html(&self) -> String {
-        self.html().into_string()
-    }
-
-    pub(crate) fn html(&self) -> Markup {
-        let numeric = self.numeric_columns();
-        html! {
-            p.caption { (self.title) }
-            div.scroll { table {
-                thead { tr { @for (name, numeric) in self.columns.iter().zip(&numeric) { th.number[*numeric] { (name) } } } }
-                tbody { @for row in &self.rows { tr { @for (cell, numeric) in row.iter().zip(&numeric) {
-                    @let words = cell.words();
-                    td.number[*numeric].long[words.len() > 40] { (words) }
-                } } } }
-            } }
-            @for note in &self.notes { p.note { (note) } }
-        }
     }
 }

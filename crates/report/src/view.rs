@@ -185,18 +185,37 @@ impl<'a> View<'a> {
             .collect()
     }
 
-    /// A scenario by what sets it apart.
+    /// Whether the scenarios have every combination of the levels that apply to them, as those of one sweep do.
+    pub fn is_one_grid(&self) -> bool {
+        self.axes.iter().all(|axis| {
+            let mut counts = vec![0; axis.levels.len()];
+            self.rows.iter().flat_map(|row| axis.places_of(row)).for_each(|place| counts[place] += 1);
+            !axis.levels.iter().all(|level| level.as_f64().is_some()) || counts.iter().all(|count| *count == counts[0])
+        })
+    }
+
+    /// What sets a scenario apart, in words. It is empty if there is no other.
+    pub fn label(&self, row: &ScenarioRow) -> String {
+        let keys = self.keys();
+        label(&keys, &keys.iter().map(|key| row.scenario.get(*key).clone()).collect::<Vec<_>>())
+    }
+
+    /// The same as `--where` would pick it.
     pub fn name(&self, row: &ScenarioRow) -> String {
         let name = row.scenario.describe(&self.keys());
         if name.is_empty() { "the scenario".into() } else { name }
     }
 }
 
-/// Levels as `quorum, pool 20%`: a name speaks for itself, and a number needs its key.
+fn speaks_for_itself(key: Key) -> bool {
+    matches!(key, Key::Protocol | Key::Selection | Key::Distribution | Key::Client | Key::Attack | Key::Engine)
+}
+
+/// Levels as `quorum, pool 20%`: the name of a rule speaks for itself, and a number needs its key.
 pub fn label(keys: &[Key], levels: &[Value]) -> String {
     let word = |(key, level): (&Key, &Value)| match level {
         Value::Null => None,
-        _ if level.as_name().is_some() && *key != Key::LinkDistribution => Some(level.to_string()),
+        _ if speaks_for_itself(*key) && level.to_string() != "none" => Some(level.to_string()),
         _ => Some(format!("{key} {level}")),
     };
     keys.iter().zip(levels).filter_map(word).collect::<Vec<_>>().join(", ")

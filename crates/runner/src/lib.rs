@@ -30,4 +30,4 @@ pub use options::Options;
 pub use outcome::{Ending, Outcome};
 pub use run::run;
 pub use shard::Shard;
-pub use trace::{Trace, trace, trace_with};
+pub use trace::{Detail, Replay, Trace, trace, trace_with};

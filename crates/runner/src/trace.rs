@@ -33,8 +33,34 @@ pub struct Trace {
     pub counts: Vec<i32>,
 }
 
+/// Which trial of a run to replay, and what to keep of it.
+pub struct Replay<'a> {
+    /// An id, or the start of one. It may be empty if the run has one scenario.
+    pub scenario: &'a str,
+    /// From 0.
+    pub trial: u64,
+    /// The rounds whose events are kept.
+    pub rounds: RangeInclusive<u32>,
+    /// Which of their events.
+    pub detail: Detail,
+}
+
+/// What a replay keeps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// All that the run's engine reports, and the trial's row.
+    AsRun,
+    /// Only the blocks.
+    Commits,
+    /// Every message, which takes the reference engine. So it is another trial than the run's, if that was on the kernel.
+    Messages,
+}
+
 /// Keeps the events of some rounds.
 struct Recorder {
+    detail: Detail,
+    /// Whether the rest of the trial is of no use.
+    is_done: bool,
     rounds: RangeInclusive<u32>,
     events: Vec<Event>,
     numbers: usize,
@@ -56,7 +82,7 @@ impl Recorder {
 
 impl Watcher for Recorder {
     fn advance(&mut self, _rounds: u64) -> Result<(), Stopped> {
-        if self.is_full() { Err(Stopped) } else { Ok(()) }
+        if self.is_full() || self.is_done { Err(Stopped) } else { Ok(()) }
     }
 
     fn is_tracing(&self) -> bool {
@@ -64,7 +90,11 @@ impl Watcher for Recorder {
     }
 
     fn observe(&mut self, event: Event) {
-        if self.rounds.contains(&event.round) && !self.is_full() {
+        let is_commit = matches!(event.kind, EventKind::Committed { .. });
+        // A round's last messages may come after its commit, so one more is let pass.
+        self.is_done |= self.detail != Detail::AsRun && is_commit && event.round > self.rounds.end().saturating_add(1);
+        let is_wanted = is_commit || self.detail != Detail::Commits;
+        if is_wanted && self.rounds.contains(&event.round) && !self.is_full() {
             self.numbers += 5 + event.timeouts_ms.len() + event.scores.len();
             self.events.push(event);
         }
@@ -86,44 +116,58 @@ pub fn trace_with(
     trial: u64,
     rounds: RangeInclusive<u32>,
 ) -> Result<Trace, Error> {
-    let folder = Folder::open(path)?;
-    let plan = &folder.plan;
-    require!(
-        plan.stream_version == STREAM_VERSION,
-        "{} was run with stream version {}; replay it with the release that ran it",
-        path.display(),
-        plan.stream_version
-    );
-    let case = find_case(&folder, scenario)?;
-    let scenario = plan.scenario(case);
-    registry.check_can_run(scenario)?;
-    let trials = plan.study.cases[case].trials;
-    require!(trial < trials, "--trial: the run has {} trials of this scenario, counted from 0", grouped(trials));
+    Replay { scenario, trial, rounds, detail: Detail::AsRun }.of(registry, path)
+}
 
-    let mut recorder = Recorder { rounds, events: Vec::new(), numbers: 0 };
-    if hustings_odds::is_hopeless(scenario) {
-        recorder.stall_every_round(scenario);
+impl Replay<'_> {
+    /// Replays it from the run in a folder. Unless the detail is [`Detail::AsRun`], the trace has only events.
+    pub fn of(self, registry: &Registry, path: &Path) -> Result<Trace, Error> {
+        let Self { scenario, trial, rounds, detail } = self;
+        let folder = Folder::open(path)?;
+        let plan = &folder.plan;
+        require!(
+            plan.stream_version == STREAM_VERSION,
+            "{} was run with stream version {}; replay it with the release that ran it",
+            path.display(),
+            plan.stream_version
+        );
+        let case = find_case(&folder, scenario)?;
+        let scenario = plan.scenario(case);
+        registry.check_can_run(scenario)?;
+        let trials = plan.study.cases[case].trials;
+        require!(trial < trials, "--trial: the run has {} trials of this scenario, counted from 0", grouped(trials));
+
+        let mut recorder = Recorder { detail, is_done: false, rounds, events: Vec::new(), numbers: 0 };
+        if hustings_odds::is_hopeless(scenario) {
+            recorder.stall_every_round(scenario);
+        }
+        let engine = if detail == Detail::Messages { Engine::Reference } else { plan.engines[case] };
+        let network = Network::of(scenario);
+        let mut results = TrialResults::new(scenario, &network, true);
+        let options = Options { registry: registry.clone(), ..Options::default() };
+        let job = plan.job(case, &network, trial..trial + 1);
+        let replayed = engines::simulate(&job, engine, &options, &mut results, &mut recorder);
+        if let Some(fault) = results.fault {
+            return Err(fault.into());
+        }
+        require!(
+            (replayed.is_ok() || recorder.is_done) && !recorder.is_full(),
+            "the trace is too long to print; choose some rounds, as with --rounds 0..9"
+        );
+        let mut trace = Trace {
+            scenario: scenario.clone(),
+            engine,
+            events: recorder.events,
+            metrics: Vec::new(),
+            counts: Vec::new(),
+        };
+        if detail == Detail::AsRun {
+            let value = |metric: Metric| Some(results.column(metric)[0]).filter(|value| !value.is_nan());
+            trace.metrics = results.metrics().map(|metric| (metric, value(metric))).collect();
+            trace.counts = results.counts.unwrap_or_default();
+        }
+        Ok(trace)
     }
-    let network = Network::of(scenario);
-    let mut results = TrialResults::new(scenario, &network, true);
-    let options = Options { registry: registry.clone(), ..Options::default() };
-    let job = plan.job(case, &network, trial..trial + 1);
-    let replayed = engines::simulate(&job, plan.engines[case], &options, &mut results, &mut recorder);
-    if let Some(fault) = results.fault {
-        return Err(fault.into());
-    }
-    require!(
-        replayed.is_ok() && !recorder.is_full(),
-        "the trace is too long to print; choose some rounds, as with --rounds 0..9"
-    );
-    let value = |metric: Metric| Some(results.column(metric)[0]).filter(|value| !value.is_nan());
-    Ok(Trace {
-        scenario: scenario.clone(),
-        engine: plan.engines[case],
-        events: recorder.events,
-        metrics: results.metrics().map(|metric| (metric, value(metric))).collect(),
-        counts: results.counts.unwrap_or_default(),
-    })
 }
 
 fn find_case(folder: &Folder, id_start: &str) -> Result<usize, Invalid> {

@@ -39,7 +39,7 @@ pub use format::FORMAT_VERSION;
 pub use fragments::{Control, table_seconds};
 pub use frames::Session;
 pub use plan::{Keep, Kept, Plan};
-pub use products::{figure_path, remove_report, report_path};
+pub use products::{figure_paths, remove_report, report_path};
 pub use reader::read_table;
 pub use results::{BlockRow, NodeRow, Results, ScenarioRow};
 pub use rounds::RoundsWriter;

@@ -14,16 +14,18 @@ pub fn report_path(folder: &Path) -> PathBuf {
     folder.join("report.html")
 }
 
-/// Where a figure goes, as the report names it.
-pub fn figure_path(name: &str) -> String {
-    format!("figures/{name}.svg")
+/// Where a figure and its data go, as the report names them.
+pub fn figure_paths(name: &str) -> [String; 2] {
+    ["svg", "csv"].map(|ending| format!("figures/{name}.{ending}"))
 }
 
 /// Removes the report and the figures that it names. Others in `figures/` are the user's.
 pub fn remove_report(folder: &Path) -> Result<(), Error> {
     let Ok(page) = std::fs::read_to_string(report_path(folder)) else { return Ok(()) };
     for (name, path) in disk::list(&folder.join("figures"))? {
-        if name.strip_suffix(".svg").is_some_and(|name| page.contains(&figure_path(name))) {
+        let own = format!("figures/{name}");
+        let is_a_figure = name.rsplit_once('.').is_some_and(|(stem, _)| figure_paths(stem).contains(&own));
+        if is_a_figure && page.contains(&own) {
             disk::remove(&path)?;
         }
     }

@@ -84,6 +84,8 @@ pub struct BlockRow<'a> {
 pub struct Results {
     /// The run's folder.
     pub path: PathBuf,
+    /// The folders of all the runs that it is made of.
+    pub sources: Vec<PathBuf>,
     /// Its study. The scenarios are in `rows`.
     pub study: Study,
     /// The text of the study file that repeats the run.
@@ -143,7 +145,8 @@ impl Results {
             .any(|missing| !missing.totals.is_empty() || (others.is_empty() && !missing.rows.is_empty()));
         let damaged = work.damaged;
         let results = Self::read(&folder.path, folder.plan.study, Some(Unfinished { tables, kept }))?;
-        Ok(Self { partial, damaged, ..results })
+        let sources = [&folder.path].into_iter().chain(others.iter().copied()).cloned().collect();
+        Ok(Self { sources, partial, damaged, ..results })
     }
 
     fn read(path: &Path, mut study: Study, unfinished: Option<Unfinished>) -> Result<Self, Error> {
@@ -156,7 +159,8 @@ impl Results {
         for (row, case) in rows.iter_mut().zip(std::mem::take(&mut study.cases)) {
             row.planned = case.trials;
         }
-        Ok(Self { path: path.to_owned(), study, study_file, rows, partial: false, damaged: Vec::new(), unfinished })
+        let (path, sources) = (path.to_owned(), vec![path.to_owned()]);
+        Ok(Self { path, sources, study, study_file, rows, partial: false, damaged: Vec::new(), unfinished })
     }
 
     /// The key of this name, which may be a parameter of its scenarios.
@@ -259,6 +263,26 @@ impl Results {
                 _ => ControlFlow::Continue(()),
             }
         })
+    }
+
+    /// By scenario: the times below which these shares of its single blocks lie. It needs the checkpoints.
+    pub fn block_quantiles(
+        &self,
+        scenarios: &[&ScenarioRow],
+        metric: Metric,
+        shares: &[f64],
+    ) -> Result<Vec<Vec<f64>>, Error> {
+        let folders = self.sources.iter().map(|path| Folder::open(path)).collect::<Result<Vec<_>, _>>()?;
+        let folder = lifecycle::joint(&folders)?;
+        let work = folder.work_across(&self.sources[1..].iter().collect::<Vec<_>>(), |_| true)?;
+        let cases = folder.plan.cases_by_id();
+        let mut all = Vec::new();
+        for row in scenarios {
+            let totals = cases.get(&row.scenario.id()).map(|case| work.totals(*case)).transpose()?;
+            let times = totals.as_ref().and_then(|totals| totals.blocks.get(&metric));
+            all.push(shares.iter().filter_map(|share| times?.quantile(*share)).collect());
+        }
+        Ok(all)
     }
 
     /// Visits the times of single blocks in these scenarios.

@@ -467,6 +467,11 @@ impl Key {
         self.place().map_or("A parameter of the score", |place| HELP[place].trim_start())
     }
 
+    /// Why a scenario may have no use for it, as in "it needs a protocol". Empty if every scenario has.
+    pub fn condition(self) -> &'static str {
+        self.declaration().unused_because
+    }
+
     /// Its default as a flag would give it, unless a file or a protocol calls for another. Empty if it has none.
     pub fn default_text(self) -> &'static str {
         self.declaration().default

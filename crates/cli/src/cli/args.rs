@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use hustings_model::Metric;
 use hustings_registry::Registry;
-use hustings_report::Format;
+use hustings_report::{Format, PlotKind};
 use hustings_runner::Shard;
 use hustings_store::{Kept, StoredTable};
 use hustings_study::Key;
@@ -19,6 +19,8 @@ Examples:
   hustings run paper
   hustings run --nodes 4..64:x2 --selection min,runoff --spread 1.5 --out results/mine
   hustings compare results/mine --by selection
+
+`hustings help keys` and `hustings help metrics` say what each name means.
 
 Exit status: 0 complete, 2 bad input, 75 stopped early and resumable, 1 otherwise.";
 
@@ -40,6 +42,14 @@ Examples:
   hustings compare DIR --by distribution --metric timeout_ms
   hustings compare KERNEL_DIR REFERENCE_DIR --by engine";
 
+const PLOT_EXAMPLES: &str = "\
+Axes that get no part are given colours or panels, and are averaged over if there are too many.
+
+Examples:
+  hustings plot DIR --x nodes --y block_ms --color protocol --out blocks.pdf
+  hustings plot DIR --x throughput_tps --y tx_latency_ms --out latency.png
+  hustings plot DIR --kind space-time --where nodes=4 --rounds 0..1 --out messages.svg";
+
 const SLURM_EXAMPLES: &str = "\
 Example:
   hustings slurm paper --trials 1e9 --shards 200 --out results/big --wait -- --partition=batch";
@@ -51,12 +61,16 @@ Examples:
 
 #[derive(Parser)]
 #[command(name = "hustings", bin_name = "hustings", version, about, max_term_width = 120, after_help = EXAMPLES)]
+#[command(disable_help_subcommand = true)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// How tables print: table, csv, json, markdown or latex
-    #[arg(long, global = true, default_value = "table", value_parser = Format::named, help_heading = "Output")]
-    pub format: Format,
+    /// How tables print: table, csv, json, markdown or latex [default: table]
+    #[arg(long, global = true, value_parser = Format::named, help_heading = "Output")]
+    pub format: Option<Format>,
+    /// A LaTeX table's caption, in place of its title; an empty one gives a bare tabular
+    #[arg(long, global = true, value_name = "TEXT", help_heading = "Output")]
+    pub caption: Option<String>,
 }
 
 /// The parser, with help that lists the registry's rules and protocols.
@@ -80,7 +94,10 @@ pub enum Command {
     /// Test the difference between every pair of levels, in one run or several
     #[command(after_help = COMPARE_EXAMPLES)]
     Compare(Compare),
-    /// Write report.html and figures/*.svg
+    /// Draw a figure, as SVG, PDF or PNG
+    #[command(after_help = PLOT_EXAMPLES)]
+    Plot(Plot),
+    /// Write report.html, and its figures with their data
     Report {
         #[arg(required = true, value_name = "DIR")]
         dirs: Vec<PathBuf>,
@@ -105,6 +122,20 @@ pub enum Command {
     Audit(Audit),
     /// Print a script that completes commands and flags in a shell
     Completions { shell: clap_complete::Shell },
+    /// Explain a command, a key or a metric; or list all `keys`, all `metrics`, or both as the `reference`
+    Help { topic: Option<String> },
+}
+
+impl Command {
+    /// Whether it can print a table, so that `--format` has an effect.
+    pub fn prints_tables(&self) -> bool {
+        match self {
+            Self::Studies { name } => name.is_none(),
+            Self::Slurm(slurm) => slurm.wait && !slurm.run.dry_run,
+            Self::Plot(_) | Self::Report { .. } | Self::Completions { .. } => false,
+            _ => true,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -174,6 +205,42 @@ pub struct Show {
     /// Order the rows by these keys or metrics, lowest first; with - before a name, highest first
     #[arg(long, value_name = "NAMES", value_delimiter = ',', allow_hyphen_values = true)]
     pub sort: Vec<String>,
+    /// One of the paper's tables beside this run: 4 to 14, or claims
+    #[arg(long, value_name = "TABLE")]
+    pub paper: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Plot {
+    /// Several runs are drawn as if they had been merged
+    #[arg(required = true, value_name = "DIR")]
+    pub dirs: Vec<PathBuf>,
+    /// The key or the metric along the x axis
+    #[arg(long, value_name = "NAME")]
+    pub x: Option<String>,
+    /// The metric along the y axis; for block-times, the time to draw [default there: block_ms]
+    #[arg(long, value_name = "METRIC", value_parser = Metric::named)]
+    pub y: Option<Metric>,
+    /// A colour for each level of this key
+    #[arg(long, alias = "colour", value_name = "KEY")]
+    pub color: Option<String>,
+    /// A panel for each level of this key
+    #[arg(long, value_name = "KEY")]
+    pub facet: Option<String>,
+    #[command(flatten)]
+    pub filters: Filters,
+    /// means, block-times (of single blocks), timeline (one trial's blocks) or space-time (its messages)
+    #[arg(long, default_value = "means", value_parser = PlotKind::named)]
+    pub kind: PlotKind,
+    /// The trial that a timeline or a space-time diagram shows [default: 0]
+    #[arg(long, value_name = "N")]
+    pub trial: Option<u64>,
+    /// The rounds of it, such as 0..2 [default: all in a timeline, and 0 in a diagram]
+    #[arg(long, value_parser = rounds)]
+    pub rounds: Option<RangeInclusive<u32>>,
+    /// It ends in .svg, .pdf or .png, or in .csv for the points
+    #[arg(long, value_name = "FILE")]
+    pub out: PathBuf,
 }
 
 #[derive(Args)]

@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod console;
+mod help;
 mod keys;
 mod output;
 mod running;
@@ -36,8 +37,10 @@ pub fn execute(
         // This is also how help and the version are printed.
         Err(error) => return error.print().map_or(1, |()| error.exit_code() as u8),
     };
-    let context = running::Context { format: cli.format, program, registry };
-    commands::execute(cli.command, &context).unwrap_or_else(|error| {
+    let outcome = output::Output::of(&cli)
+        .map_err(Error::from)
+        .and_then(|output| commands::execute(cli.command, &running::Context { output, program, registry }));
+    outcome.unwrap_or_else(|error| {
         console::say(&format!("error: {error}"));
         match error {
             Error::Invalid(_) => 2,

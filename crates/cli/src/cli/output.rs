@@ -5,33 +5,57 @@ use std::ops::ControlFlow;
 
 use hustings_report::{Format, Printer, Query, Table};
 use hustings_store::{Error, Results};
+use hustings_text::{Invalid, require};
 
+use super::args::Cli;
 use super::console::say;
 
-/// Prints the table as it is read, so that a long one needs little memory.
-pub fn show(results: &Results, query: &Query, format: Format) -> Result<(), Error> {
-    let mut printer = Printer::new(format);
-    let mut notes = Vec::new();
-    let mut written = Ok(true);
-    hustings_report::show_in_parts(results, query, format, &mut |part| {
-        written = write_while_read(&printer.part(&part));
-        notes = part.notes;
-        if matches!(written, Ok(true)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    })?;
-    written?;
-    say_notes(&notes, format);
-    write(&printer.end())
+/// How tables are printed.
+pub struct Output {
+    pub format: Format,
+    caption: Option<String>,
 }
 
-pub fn print(table: &Table, format: Format) -> Result<(), Error> {
-    say_notes(&table.notes, format);
-    write(&table.render(format))
-}
+impl Output {
+    pub fn of(cli: &Cli) -> Result<Self, Invalid> {
+        require!(
+            cli.format.is_none() || cli.command.prints_tables(),
+            "--format has no effect here, since this command prints no table; leave it out"
+        );
+        require!(cli.caption.is_none() || cli.format == Some(Format::Latex), "--caption needs --format latex");
+        Ok(Self { format: cli.format.unwrap_or_default(), caption: cli.caption.clone() })
+    }
 
-/// A format for programs has no room for notes, so they go to standard error.
-fn say_notes(notes: &[String], format: Format) {
-    if format.is_data() {
-        notes.iter().for_each(|note| say(note));
+    /// Prints the table as it is read, so that a long one needs little memory.
+    pub fn show(&self, results: &Results, query: &Query) -> Result<(), Error> {
+        let mut printer = Printer::new(self.format);
+        let mut notes = Vec::new();
+        let mut written = Ok(true);
+        hustings_report::show_in_parts(results, query, self.format, &mut |part| {
+            let part = self.captioned(part);
+            written = write_while_read(&printer.part(&part));
+            notes = part.notes;
+            if matches!(written, Ok(true)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        written?;
+        self.say_notes(&notes);
+        write(&printer.end())
+    }
+
+    pub fn print(&self, table: Table) -> Result<(), Error> {
+        self.say_notes(&table.notes);
+        write(&self.captioned(table).render(self.format))
+    }
+
+    fn captioned(&self, table: Table) -> Table {
+        Table { title: self.caption.clone().unwrap_or(table.title), ..table }
+    }
+
+    /// A format for programs has no room for notes, so they go to standard error.
+    fn say_notes(&self, notes: &[String]) {
+        if self.format.is_data() {
+            notes.iter().for_each(|note| say(note));
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The commands that run trials or join them: `run`, `slurm` and `merge`.
 
 use hustings_registry::{Draft, Registry};
-use hustings_report::{Format, Query};
+use hustings_report::Query;
 use hustings_runner::slurm::{Batch, Request};
 use hustings_runner::{Ending, Options, Outcome, SimdLevel};
 use hustings_store::{Error, Results, threads};
@@ -11,7 +11,7 @@ use hustings_text::{Invalid, invalid};
 
 use super::args::{Merge, Run, Slurm};
 use super::console::{Console, say};
-use super::output::{print, write};
+use super::output::{Output, write};
 use super::tables;
 
 /// The exit status of a command that is complete, and of one that stopped early and can go on.
@@ -20,7 +20,7 @@ const STOPPED: u8 = 75;
 
 /// What every command has beside its own arguments.
 pub struct Context<'a> {
-    pub format: Format,
+    pub output: Output,
     /// The command that starts this program again.
     pub program: &'a [String],
     pub registry: Registry,
@@ -56,7 +56,7 @@ pub fn run(run: &Run, context: &Context) -> Result<u8, Error> {
     let options = Options { simd: SimdLevel::named(&run.simd)?, ..context.options(run) };
     if run.dry_run {
         let forecast = hustings_runner::forecast(context.study(run)?, &options, &mut Console::new(true))?;
-        print(&tables::forecast(&forecast, &options, context.format), context.format)?;
+        context.output.print(tables::forecast(&forecast, &options, context.output.format))?;
         return Ok(COMPLETE);
     }
     let mut console = Console::new(run.quiet).catching_signals();
@@ -71,7 +71,7 @@ pub fn run(run: &Run, context: &Context) -> Result<u8, Error> {
             hustings_store::write_atomically(file, &[])?;
         }
     }
-    let conclude = || conclude(outcome, "The same command goes on from there", run.quiet, context.format);
+    let conclude = || conclude(outcome, "The same command goes on from there", run.quiet, &context.output);
     threads::with_pool(options.threads, |pool| pool.install(conclude))
 }
 
@@ -94,7 +94,7 @@ pub fn slurm(slurm: Slurm, context: &Context) -> Result<u8, Error> {
     let mut console = console.catching_signals();
     let outcome = submitted.wait(&mut console);
     console.finish();
-    conclude(outcome?, "Once its jobs have left the queue, submit it again to run the rest", run.quiet, context.format)
+    conclude(outcome?, "Once its jobs have left the queue, submit it again to run the rest", run.quiet, &context.output)
 }
 
 pub fn merge(merge: &Merge, context: &Context) -> Result<u8, Error> {
@@ -103,11 +103,12 @@ pub fn merge(merge: &Merge, context: &Context) -> Result<u8, Error> {
         _ => return Err(invalid!("give the folder for the whole with --out").into()),
     };
     let outcome = hustings_runner::merge(&merge.dirs, out, &mut Console::new(merge.quiet).catching_signals())?;
-    conclude(outcome, "Run what is missing, then merge again", merge.quiet, context.format)
+    conclude(outcome, "Run what is missing, then merge again", merge.quiet, &context.output)
 }
 
 /// Prints how a run ended, and gives the exit status. `advice` says how to go on if it was stopped.
-fn conclude(outcome: Outcome, advice: &str, quiet: bool, format: Format) -> Result<u8, Error> {
+fn conclude(outcome: Outcome, advice: &str, quiet: bool, output: &Output) -> Result<u8, Error> {
+    let format = output.format;
     let path = outcome.folder.path.display().to_string();
     match outcome.ending {
         Ending::Stopped => {
@@ -125,7 +126,7 @@ fn conclude(outcome: Outcome, advice: &str, quiet: bool, format: Format) -> Resu
             } else {
                 hustings_report::summary(&results)
             };
-            print(&table, format)?;
+            output.print(table)?;
             if !quiet {
                 let report = hustings_report::write_report(&results)?;
                 say(&format!("results: {path}\nreport: {}", report.display()));

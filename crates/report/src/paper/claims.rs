@@ -4,11 +4,36 @@ use hustings_model::{Metric, normal_cdf};
 use hustings_odds::ballot::ln_chance;
 use hustings_stats::contrast::{Contrast, Verdict};
 
-use super::{Choice, Review};
+use super::{Choice, Review, Run, SIGMA_RATIOS, WEIBULL_LAW};
 use crate::balance::Difference;
 use crate::compare::in_words;
 use crate::digits::{chance, significant};
 use crate::table::{Cell, Table};
+
+// Places among the paper's strategies, metrics and sigmas.
+const SMALL_POOL: usize = 1;
+const LARGE_POOL: usize = 2;
+const OF_MSE: usize = 1;
+const WIDE: usize = 0;
+const NARROW: usize = 2;
+
+impl Run<'_> {
+    fn votes(&self) -> bool {
+        self.strategy >= SMALL_POOL
+    }
+
+    fn is_weibull(&self) -> bool {
+        self.law == WEIBULL_LAW
+    }
+
+    fn is_uniform(&self) -> bool {
+        self.distribution() == 0
+    }
+
+    fn is_minimum_with(&self, sigma: usize) -> bool {
+        !self.votes() && !self.is_weibull() && self.law % SIGMA_RATIOS.len() == sigma
+    }
+}
 
 /// That a metric is lower in some runs than in others or, if `denied`, that it is not.
 struct Claim {
@@ -24,34 +49,34 @@ const fn claim(words: &'static str, metric: Metric, lower: Choice<'static>, high
 }
 
 const CLAIMS: [Claim; 8] = [
-    claim("Weibull timeouts are the fairest", Metric::Mse, &|run| run.law == 9, &|run| run.law < 9),
-    claim("Voting is fairer than the minimum timeout", Metric::Mse, &|run| run.strategy > 0, &|run| run.strategy == 0),
-    claim("The 20% pool is fairer than the 30% pool", Metric::Mse, &|run| run.strategy == 1, &|run| run.strategy == 2),
+    claim("Weibull timeouts are the fairest", Metric::Mse, &|run| run.is_weibull(), &|run| !run.is_weibull()),
+    claim("Voting is fairer than the minimum timeout", Metric::Mse, &|run| run.votes(), &|run| !run.votes()),
+    claim("The 20% pool is fairer than the 30% pool", Metric::Mse, &|run| run.strategy == SMALL_POOL, &|run| {
+        run.strategy == LARGE_POOL
+    }),
     claim(
         "Weibull with the 20% pool is the fairest of all",
         Metric::Mse,
-        &|run| (run.strategy, run.law) == (1, 9),
-        &|run| (run.strategy, run.law) != (1, 9),
+        &|run| run.strategy == SMALL_POOL && run.is_weibull(),
+        &|run| run.strategy != SMALL_POOL || !run.is_weibull(),
     ),
     claim(
         "Under the minimum timeout, wide timeouts are fairer than narrow ones",
         Metric::Mse,
-        &|run| run.strategy == 0 && [0, 3, 6].contains(&run.law),
-        &|run| run.strategy == 0 && run.law % 3 == 2,
+        &|run| run.is_minimum_with(WIDE),
+        &|run| run.is_minimum_with(NARROW),
     ),
     claim(
         "Under the minimum timeout, wide timeouts repeat a leader less often",
         Metric::RepeatRate,
-        &|run| run.strategy == 0 && [0, 3, 6].contains(&run.law),
-        &|run| run.strategy == 0 && run.law % 3 == 2,
+        &|run| run.is_minimum_with(WIDE),
+        &|run| run.is_minimum_with(NARROW),
     ),
     Claim {
         denied: true,
-        ..claim("Uniform timeouts are not the fairest", Metric::Mse, &|run| run.law < 3, &|run| run.law >= 3)
+        ..claim("Uniform timeouts are not the fairest", Metric::Mse, &|run| run.is_uniform(), &|run| !run.is_uniform())
     },
-    claim("The minimum timeout is the most responsive", Metric::TimeoutMs, &|run| run.strategy == 0, &|run| {
-        run.strategy > 0
-    }),
+    claim("The minimum timeout is the most responsive", Metric::TimeoutMs, &|run| !run.votes(), &|run| run.votes()),
 ];
 
 impl Review<'_, '_> {
@@ -62,8 +87,8 @@ impl Review<'_, '_> {
         let difference = Difference { means, contrast: Contrast::of(terms.concat()), confidence };
         let interval = difference.contrast.interval(confidence);
         let published =
-            (claim.metric == Metric::Mse).then(|| self.theirs(claim.lower, 1) - self.theirs(claim.higher, 1));
-        let spread = self.laws[&1][1].sd()
+            (claim.metric == Metric::Mse).then(|| self.theirs(claim.lower, OF_MSE) - self.theirs(claim.higher, OF_MSE));
+        let spread = self.laws[&1][OF_MSE].sd()
             * [claim.lower, claim.higher]
                 .map(|choice| 1.0 / self.chosen(choice).len() as f64)
                 .iter()
@@ -102,7 +127,7 @@ impl Review<'_, '_> {
         );
         table.rows.extend(CLAIMS.iter().map(|claim| self.judge(claim)));
         // A rotation of 10 nodes over 200 rounds gives each exactly 20, so its MSE is 0.
-        let best = self.ours(&|run| run.strategy > 0, Metric::Mse);
+        let best = self.ours(&|run| run.votes(), Metric::Mse);
         let interval = best.interval(self.view.confidence);
         let verdict = if interval.is_some_and(|ends| ends.0 > 0.0) {
             "contradicted: round-robin's MSE is 0"
@@ -133,8 +158,9 @@ impl Review<'_, '_> {
             Cell::Text(verdict),
         ]);
         table.notes.push(
-            "A difference is the first-named runs' mean less the others', with every run weighing the same. Its chance is that of one so large in either direction under the model, \
-             by the normal approximation and without correction. Our intervals allow for testing all these claims at once."
+            "A difference is the mean of the runs that the claim favours, less the mean of the others. So a true claim has a negative one. \
+             “Its chance” is how often luck alone would give a difference as large as the published one, in either direction. \
+             It uses the normal approximation, and is not corrected. Our intervals allow for testing all these claims at once."
                 .into(),
         );
         table
@@ -144,7 +170,13 @@ impl Review<'_, '_> {
     pub fn findings(&self) -> Vec<String> {
         CLAIMS[..2]
             .iter()
-            .map(|claim| format!("The paper's claim “{}” is {}.", claim.words, self.judge(claim)[5].words()))
+            .map(|claim| {
+                format!(
+                    "The paper's claim “{}” is {}.",
+                    claim.words,
+                    self.judge(claim).pop().unwrap_or_default().words()
+                )
+            })
             .collect()
     }
 }

@@ -5,24 +5,25 @@
 //! be given its chance under the model, as well as be set beside our own mean.
 
 mod claims;
+mod densities;
 mod published;
 
 use std::collections::HashMap;
 
-use hustings_model::{Distribution, Law, Metric};
+use hustings_model::Metric;
 use hustings_registry::Draft;
 use hustings_stats::contrast::{Contrast, Term};
 use hustings_stats::exact::Lattice;
 use hustings_store::ScenarioRow;
 use hustings_study::{Key, KeyedScenario};
+use hustings_text::{Invalid, invalid};
 use maud::{Markup, html};
 
+pub use self::densities::figures;
 use self::published::{
     BY_DISTRIBUTION, BY_LAW, DISTRIBUTIONS, MAE, MEANS_MS, MSE, SIGMA_RATIOS, STRATEGIES, TABLE_13, TABLE_14,
 };
-use crate::chart::{Chart, Series, Style};
-use crate::figures::Figure;
-use crate::table::{Cell, Table};
+use crate::table::{Cell, Heading, Table};
 use crate::view::View;
 
 /// The published metrics. A `metric` that is a number is an index into this.
@@ -38,11 +39,6 @@ const RUNS_AVERAGED: [usize; 6] = [1, 5, 15, 45, 50, 150];
 /// The paper has three tables for each strategy, from this one on.
 const FIRST_TABLE: usize = 4;
 const TABLES_PER_STRATEGY: usize = 3;
-
-// The setting of the paper's Figures 3 and 4.
-const FIGURE_MEAN_MS: f64 = 50.0;
-const FIGURE_SIGMA_RATIO: f64 = 0.25;
-const FIGURE_SHAPE: f64 = 0.5;
 
 /// One of the paper's 150 runs, and ours of the same scenario.
 struct Run<'a> {
@@ -163,8 +159,14 @@ impl<'a, 'b> Review<'a, 'b> {
     }
 
     fn table(title: String, label_columns: &[&str], rows: Vec<Vec<Cell>>) -> Table {
-        let columns = ["published MAE", "by run", "chance", "our MAE", "published MSE", "by run", "chance", "our MSE"];
-        Table { rows, ..Table::new(title, label_columns.iter().chain(&columns)) }.without_empty_columns()
+        let mut table = Table { rows, ..Table::new(title, label_columns) };
+        for group in ["MAE", "MSE"] {
+            for own in ["published", "by run", "chance", "ours"] {
+                table.columns.push(format!("{group} {own}"));
+                table.headings.insert(format!("{group} {own}"), Heading { group: group.into(), own: own.into() });
+            }
+        }
+        table.without_empty_columns()
     }
 
     /// One strategy's part of Tables 4 to 12.
@@ -218,12 +220,11 @@ impl<'a, 'b> Review<'a, 'b> {
         Self::table("Table 14: by distribution".into(), &["distribution"], rows)
     }
 
-    pub fn html(&self, figures: &[Markup]) -> Markup {
+    pub fn html(&self, figures: &Markup) -> Markup {
         html! {
-            h2 { "The paper re-examined" }
             p {
                 "This run holds the 150 scenarios of “Leadership Uniformity in Timeout-Based Quorum Byzantine Fault Tolerance (QBFT) Consensus” "
-                "(Big Data and Cognitive Computing 9(8):196, doi 10.3390/bdcc9080196), which ran one trial of each. "
+                "(" a href="https://doi.org/10.3390/bdcc9080196" { "Big Data and Cognitive Computing 9(8):196" } "), which ran one trial of each. "
                 "Under its stated model all nodes are alike, so each is as likely to lead under every distribution and strategy."
             }
             (self.claims().html())
@@ -245,43 +246,26 @@ impl<'a, 'b> Review<'a, 'b> {
                     @for table in self.strategy_tables(strategy) { (table.html()) }
                 }
             }
-            @for figure in figures { (figure) }
+            p.note { "For a table in another format, run " code { "hustings show . --paper 13 --format latex" } }
+            (figures)
         }
     }
 }
 
-/// The paper's Figures 3 and 4, from the model's own laws.
-pub fn figures() -> Vec<Figure> {
-    vec![weibull_shapes_figure(), four_laws_figure()]
-}
-
-fn weibull_shapes_figure() -> Figure {
-    let mut chart = density_chart();
-    for (look, shape) in [0.3, 0.5, 0.7, 0.9].into_iter().enumerate() {
-        let law = Law::new(Distribution::Weibull, FIGURE_MEAN_MS, 0.0, shape);
-        // From 0.01 to 150 ms, evenly spaced on a logarithmic axis.
-        let times = (0..=100).map(|step| 0.01 * 15_000f64.powf(f64::from(step) / 100.0));
-        let densities = times.map(|ms| (ms, law.density(ms)));
-        chart.series.push(Series::through(format!("shape {shape}"), Style::Curve, look, densities));
+/// One of the paper's tables beside ours: by its number, or `claims`.
+pub fn table(view: &View, name: &str) -> Result<Table, Invalid> {
+    let review = Review::of(view)
+        .ok_or_else(|| invalid!("this run lacks some of the paper's scenarios; `hustings run paper` has them"))?;
+    match name.trim().parse() {
+        Ok(13) => Ok(review.table_13()),
+        Ok(14) => Ok(review.table_14()),
+        Ok(number @ FIRST_TABLE..13) => {
+            let place = number - FIRST_TABLE;
+            Ok(review.strategy_tables(place / TABLES_PER_STRATEGY)[place % TABLES_PER_STRATEGY].clone())
+        }
+        _ if name.eq_ignore_ascii_case("claims") => Ok(review.claims()),
+        _ => {
+            Err(invalid!("`{name}` is not one of the paper's tables of results; give a number from 4 to 14, or claims"))
+        }
     }
-    let caption = "The paper's Figure 3: Weibull densities with a mean of 50 ms, for several shapes.";
-    Figure { name: "paper-figure-3".into(), caption: caption.into(), chart }
-}
-
-fn four_laws_figure() -> Figure {
-    let mut chart = Chart { linear: true, ..density_chart() };
-    let distributions = [Distribution::Uniform, Distribution::Normal, Distribution::Lognormal, Distribution::Weibull];
-    for (look, distribution) in distributions.into_iter().enumerate() {
-        let law = Law::new(distribution, FIGURE_MEAN_MS, FIGURE_SIGMA_RATIO, FIGURE_SHAPE);
-        // From 2 to 120 ms.
-        let times = (8..=480).map(|quarters| f64::from(quarters) / 4.0);
-        let densities = times.map(|ms| (ms, law.density(ms)));
-        chart.series.push(Series::through(DISTRIBUTIONS[look], Style::Curve, look, densities));
-    }
-    let caption = "The paper's Figure 4: its four laws with a mean of 50 ms and σ = 12.5 ms. The Weibull, of shape 0.5, rises without bound below 2 ms.";
-    Figure { name: "paper-figure-4".into(), caption: caption.into(), chart }
-}
-
-fn density_chart() -> Chart {
-    Chart { x_label: "Timeout (ms)".into(), y_label: "Probability density (per ms)".into(), ..Chart::default() }
 }

@@ -1,0 +1,81 @@
+//! A figure as a file that says by itself what it shows, and as pictures for a page.
+
+use std::path::Path;
+
+use hustings_store::{Error, write_atomically};
+use hustings_text::invalid;
+use kuva::backend::svg::SvgBackend;
+use kuva::render::render::{Scene, TextAnchor};
+use kuva::{PdfBackend, PngBackend};
+
+use super::ink::Canvas;
+use super::{Figure, panel};
+use crate::table::Format;
+
+const LONE_PANEL_WIDTH: f64 = 560.0;
+const MARGIN: f64 = 10.0;
+/// The pixels of a PNG for each unit of the figure: about 300 to the inch.
+const PNG_SCALE: f32 = 3.0;
+
+impl Figure {
+    /// The whole figure, with its title and caption.
+    pub fn svg(&self) -> String {
+        svg_of(&self.sheet())
+    }
+
+    /// Writes it as SVG, PDF or PNG, or its data as CSV, by the ending of the file's name.
+    pub fn save(&self, path: &Path) -> Result<(), Error> {
+        let failed = |why: String| Error::Failed(format!("cannot draw {}: {why}", path.display()));
+        let bytes = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("svg") => self.svg().into_bytes(),
+            Some("pdf") => PdfBackend::new().render_scene(&self.sheet_in_own_font()).map_err(failed)?,
+            Some("png") => {
+                PngBackend::new().with_scale(PNG_SCALE).render_scene(&self.sheet_in_own_font()).map_err(failed)?
+            }
+            Some("csv") => self.data().render(Format::Csv).into_bytes(),
+            _ => {
+                return Err(
+                    invalid!("{} must end in .svg, .pdf or .png, or in .csv for the data", path.display()).into()
+                );
+            }
+        };
+        write_atomically(path, &bytes)
+    }
+
+    /// An SVG for each panel, with no background.
+    pub(crate) fn panel_svgs(&self) -> Vec<String> {
+        self.drawn().map(|(own, scales)| svg_of(&panel::draw(self, own, scales, panel::WIDTH))).collect()
+    }
+
+    /// kuva carries this font, so the file is the same on every machine.
+    fn sheet_in_own_font(&self) -> Scene {
+        Scene { font_family: Some("DejaVu Sans".into()), ..self.sheet() }
+    }
+
+    fn sheet(&self) -> Scene {
+        let (columns, width) = match self.drawn().count() {
+            ..=1 => (1, LONE_PANEL_WIDTH),
+            2 | 4 => (2, panel::WIDTH),
+            _ => (3, panel::WIDTH),
+        };
+        let mut canvas = Canvas::new(columns as f64 * (width + MARGIN) + MARGIN);
+        canvas.paragraph(MARGIN, &self.title, TextAnchor::Start, true);
+        let mut top = 0.0;
+        for (place, (own, scales)) in self.drawn().enumerate() {
+            let column = place % columns;
+            if column == 0 {
+                top = canvas.scene.height + MARGIN;
+            }
+            canvas.paste((MARGIN + column as f64 * (width + MARGIN), top), panel::draw(self, own, scales, width));
+        }
+        canvas.paragraph(MARGIN, &self.caption(), TextAnchor::Start, false);
+        canvas.scene.height += MARGIN;
+        canvas.scene.with_background(Some("white"))
+    }
+}
+
+/// A view box lets the picture scale with its page.
+fn svg_of(scene: &Scene) -> String {
+    let view_box = format!("<svg viewBox=\"0 0 {} {}\" ", scene.width, scene.height);
+    SvgBackend::new().render_scene(scene).replacen("<svg ", &view_box, 1)
+}

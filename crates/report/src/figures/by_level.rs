@@ -1,0 +1,49 @@
+//! A metric with a row for each scenario, or for each level of each axis.
+
+use hustings_model::Metric;
+
+use super::{MOST_ROWS, caveats, point_in_row, spread_over};
+use crate::chart::{Figure, Panel, Series, Style};
+use crate::digits::percent;
+use crate::levels::Levels;
+use crate::table::Cell;
+use crate::view::View;
+
+pub fn each_scenario(view: &View, metric: Metric) -> Figure {
+    let means = view.rows.iter().map(|row| (view.label(row), Cell::of_measure(&row.metric(metric))));
+    figure(view, metric, "in each scenario", vec![panel("", means)])
+}
+
+pub fn each_axis(view: &View, levels: &Levels, metric: Metric) -> Figure {
+    let panel_of = |key| {
+        let means = levels.comparable_means(key, metric);
+        let shown = spread_over(&means.iter().collect::<Vec<_>>(), MOST_ROWS);
+        panel(key.name(), shown.into_iter().map(|(level, cell)| (level.to_string(), cell.clone())))
+    };
+    figure(view, metric, "at each level, averaged over the other axes", view.keys().into_iter().map(panel_of).collect())
+}
+
+fn panel(title: &str, means: impl Iterator<Item = (String, Cell)>) -> Panel {
+    let (rows, cells): (Vec<_>, Vec<_>) = means.unzip();
+    let points = cells.iter().enumerate().filter_map(|(row, cell)| point_in_row(row as f64, cell)).collect();
+    Panel {
+        title: title.to_owned(),
+        rows,
+        series: vec![Series { label: String::new(), style: Style::Marks, look: 0, points }],
+    }
+}
+
+fn figure(view: &View, metric: Metric, scope: &str, panels: Vec<Panel>) -> Figure {
+    Figure {
+        name: format!("{metric}-by-level"),
+        title: format!("{} {scope}", metric.label()),
+        caption: format!(
+            "Bars are {} intervals of the mean.{}",
+            percent(view.confidence, 4),
+            caveats(&view.rows, metric)
+        ),
+        x_label: metric.label(),
+        panels,
+        ..Figure::default()
+    }
+}

@@ -1,0 +1,110 @@
+//! The figures that a run's axes call for.
+//!
+//! An axis is a key that the study varies, and its levels are the values that it takes. A row is one scenario's results.
+
+pub mod block_times;
+mod by_level;
+mod frontier;
+mod histogram;
+mod nodes;
+pub mod replays;
+mod roles;
+pub mod sweep;
+
+use hustings_model::Metric;
+use hustings_store::{Error, Results, ScenarioRow};
+use hustings_study::{Key, Value};
+
+use self::sweep::Sweep;
+use crate::chart::{Figure, Point};
+use crate::filter::Subject;
+use crate::levels::Levels;
+use crate::table::Cell;
+use crate::view::View;
+
+/// With more scenarios than this, a figure does not give each a row.
+const MOST_ROWS: usize = 16;
+
+/// The figures of one metric across the scenarios.
+pub fn of_metric(view: &View, levels: &Levels, metric: Metric) -> Vec<Figure> {
+    if view.rows.len() < 2 || metric == Metric::Mae || view.most(metric) == 0.0 {
+        return Vec::new();
+    }
+    let mut axes: Vec<_> = view.axes.iter().collect();
+    axes.sort_by_key(|axis| std::cmp::Reverse(axis.levels.len()));
+    let along = |key: Key| Sweep::new(Subject::Key(key), metric).figure(view).ok();
+
+    // Among many axes, lines along one that changes nothing are a tangle of noise.
+    let are_few = axes.len() <= 2;
+    let scales = axes.iter().filter(|axis| axis.levels.len() > 2 && is_numeric(&axis.levels));
+    let mut figures: Vec<_> = scales
+        .filter(|axis| are_few || levels.has_effect(axis.key, metric))
+        .take(if are_few || !view.is_one_grid() { 2 } else { 1 })
+        .filter_map(|axis| along(axis.key))
+        .collect();
+    if figures.is_empty() && view.rows.len() <= MOST_ROWS {
+        figures.push(by_level::each_scenario(view, metric));
+    } else if figures.is_empty() && axes.len() <= 3 {
+        figures.extend(along(axes[0].key));
+    }
+    if figures.is_empty() {
+        figures.push(by_level::each_axis(view, levels, metric));
+    }
+    if metric == Metric::TxLatencyMs && view.keys().contains(&Key::LoadTps) {
+        figures.extend(Sweep::new(Subject::Metric(Metric::ThroughputTps), metric).figure(view));
+    }
+    figures.retain(|figure| !figure.is_empty());
+    figures
+}
+
+/// The figures that look inside single scenarios, or set the rules side by side.
+pub fn others(results: &Results, view: &View) -> Result<Vec<Figure>, Error> {
+    let mut figures = Vec::from_iter(frontier::frontier(view));
+    figures.extend(histogram::histogram(results, view)?);
+    figures.extend(nodes::least_fair_shares(results, view)?);
+    figures.extend(block_times::for_report(results, view));
+    figures.extend(replays::for_report(results, view));
+    figures.retain(|figure| !figure.is_empty());
+    Ok(figures)
+}
+
+/// Whether the levels are numbers of the same kind.
+fn is_numeric(levels: &[Value]) -> bool {
+    let kind = std::mem::discriminant::<Value>;
+    levels.iter().all(|level| level.as_f64().is_some() && kind(level) == kind(&levels[0]))
+}
+
+/// A mean with no upper end is drawn at its lower one.
+fn point(x: f64, cell: &Cell) -> Option<Point> {
+    match *cell {
+        Cell::Mean { mean, interval, .. } => Some(Point { x, y: mean, interval }),
+        Cell::AtLeast { low, .. } => Some(Point { x, y: low, interval: None }),
+        _ => None,
+    }
+}
+
+/// The same in a panel with rows, where values run along x.
+fn point_in_row(row: f64, cell: &Cell) -> Option<Point> {
+    point(row, cell).map(|point| Point { x: point.y, y: row, ..point })
+}
+
+/// What a caption must say of the points that are missing or are only lower ends.
+fn caveats(rows: &[&ScenarioRow], metric: Metric) -> String {
+    let mut text = String::new();
+    if rows.iter().any(|row| row.trials == 0) {
+        text += " Scenarios that are not run yet have no point.";
+    }
+    if rows.iter().any(|row| row.mean(metric).is_none() && row.mean(Metric::StallRate) == Some(1.0)) {
+        text += " There is no point where every round stalled.";
+    }
+    if rows.iter().any(|row| row.metric(metric).is_open_ended()) {
+        text += " Some points are only lower bounds, since rare long waits decide their mean.";
+    }
+    text
+}
+
+/// At most so many of the items, evenly spread from the first to the last.
+fn spread_over<T: Copy>(items: &[T], most: usize) -> Vec<T> {
+    let count = items.len().min(most);
+    (0..count).map(|place| items[place * (items.len() - 1) / (count - 1).max(1)]).collect()
+}

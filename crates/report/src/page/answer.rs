@@ -1,0 +1,137 @@
+//! What the run found, metric by metric, in sentences.
+
+use hustings_model::{Better, Metric};
+use maud::{Markup, html};
+
+use crate::chart::Figure;
+use crate::digits::significant;
+use crate::figures;
+use crate::findings::{Finding, with_unit};
+use crate::levels::Levels;
+use crate::recommendation::recommendation;
+use crate::table::Cell;
+use crate::timeouts::best_timeouts;
+use crate::view::View;
+
+/// The metrics in the answer at the top of the page.
+const LEADING_METRICS: usize = 3;
+const MOST_LISTED_LEVELS: usize = 12;
+
+/// The metrics that get a section, with what users most often ask about first.
+pub fn metrics(view: &View) -> Vec<Metric> {
+    use Metric::*;
+    let first = [
+        SafetyViolations,
+        RecoveryMs,
+        ThroughputTps,
+        TxLatencyMs,
+        ByzantineShare,
+        BlockMs,
+        SplitRate,
+        CommitMs,
+        Mse,
+        Dispersion,
+    ];
+    let mut metrics = view.headline();
+    metrics.retain(|metric| view.rows.iter().any(|row| row.mean(*metric).is_some()));
+    metrics.sort_by_key(|metric| {
+        first.iter().position(|other| other == metric).unwrap_or(first.len() + usize::from(*metric == Mae))
+    });
+    metrics
+}
+
+/// What there is to say of one metric.
+pub struct Topic {
+    pub metric: Metric,
+    /// The clearest comes first.
+    findings: Vec<Finding>,
+    advice: Vec<String>,
+    pub figures: Vec<Figure>,
+}
+
+impl Topic {
+    pub fn of(view: &View, levels: &Levels, metric: Metric) -> Self {
+        let findings = match view.rows[..] {
+            [row] => {
+                let measure = row.metric(metric);
+                let exact =
+                    measure.exact.map_or(String::new(), |exact| format!(" Theory gives {}.", significant(exact, 5)));
+                let sentence = format!("It is {}.{exact}", with_unit(&Cell::of_measure(&measure), metric));
+                vec![Finding { sentence, effect: Some(1.0) }]
+            }
+            _ => levels.findings(metric),
+        };
+        let gives_advice = metric == Metric::BlockMs && recommendation(view).is_none();
+        let advice = if gives_advice { best_timeouts(view, 6) } else { Vec::new() };
+        Self { metric, findings, advice, figures: figures::of_metric(view, levels, metric) }
+    }
+
+    fn definition(&self) -> Markup {
+        let direction = match self.metric.better() {
+            Better::Lower => "Lower is better.",
+            Better::Higher => "Higher is better.",
+            Better::Neither => "Neither way is better in itself.",
+        };
+        html! { span.note { code { (self.metric) } ": " (self.metric.meaning()) " " (direction) } }
+    }
+
+    fn in_short(&self, view: &View) -> Markup {
+        let clear: Vec<_> = self.findings.iter().filter(|finding| finding.effect.is_some()).collect();
+        let means = || view.rows.iter().filter_map(|row| row.mean(self.metric));
+        let [least, most] =
+            [means().fold(f64::INFINITY, f64::min), means().fold(0.0, f64::max)].map(|mean| significant(mean, 4));
+        html! {
+            @match (self.advice.first(), clear.first()) {
+                (Some(advice), _) => (advice),
+                (None, Some(finding)) => (finding.sentence),
+                (None, None) if least == most => { "It is " (most) " in every scenario." },
+                (None, None) => { "No setting clearly changes it. Its means lie between " (least) " and " (most) "." },
+            }
+        }
+    }
+
+    pub fn details(&self) -> Markup {
+        html! {
+            p { (self.definition()) }
+            ul {
+                @for sentence in &self.advice { li { (sentence) } }
+                @for finding in &self.findings { li { (finding.sentence) } }
+            }
+        }
+    }
+}
+
+/// The top of the page. `verdicts` are those on the paper's claims.
+pub fn answer(view: &View, topics: &[Topic], verdicts: &[String]) -> Markup {
+    html! {
+        div #answer {
+            @if !verdicts.is_empty() { p { b { (verdicts.join(" ")) } " " a href="#paper" { "See every claim." } } }
+            @if let Some([advice, costs @ ..]) = recommendation(view).as_deref() {
+                p { b { (advice) } }
+                ul { @for sentence in costs { li { (sentence) } } }
+            }
+            @for topic in topics.iter().take(LEADING_METRICS) {
+                p {
+                    a href={ "#" (topic.metric) } { b { (topic.metric.title()) } } ". " (topic.in_short(view))
+                    br; (topic.definition())
+                }
+            }
+        }
+    }
+}
+
+/// Each axis, what it means, and its levels.
+pub fn axes(view: &View) -> Markup {
+    html! {
+        p { "An axis is a setting that the run varies, and its levels are the values that it takes." }
+        dl { @for axis in &view.axes {
+            @let levels: Vec<_> = axis.levels.iter().map(ToString::to_string).collect();
+            dt {
+                code { (axis.key) } ": "
+                @if levels.len() <= MOST_LISTED_LEVELS { (levels.join("; ")) }
+                @else { (levels.len()) " levels, from " (levels[0]) " to " (levels[levels.len() - 1]) }
+            }
+            dd { (axis.key.help()) "." }
+        } }
+    }
+}
