@@ -37,7 +37,7 @@ pub fn finding(axis: &AxisRows, means: &Means, test_confidence: f64) -> Option<F
         }
         Verdict::Inconclusive(_) => format!("The trials cannot tell the levels of {key} apart. It is {range}."),
         Verdict::Lower | Verdict::Higher => {
-            format!("It is lowest with {at_low}, at {low}, and highest with {at_high}, at {high}.")
+            format!("Across {key}, it is lowest with {at_low}, at {low}, and highest with {at_high}, at {high}.")
         }
     };
     let is_clear = matches!(verdict, Verdict::Lower | Verdict::Higher);
@@ -49,8 +49,6 @@ pub fn finding(axis: &AxisRows, means: &Means, test_confidence: f64) -> Option<F
     let restriction = &axis.restrictions[0];
     if !restriction.is_empty() {
         sentence += &format!(" This covers only the scenarios with {restriction}.");
-    } else if is_clear && averages[lowest].weights.len() > 1 {
-        sentence += " These are averages over the other settings.";
     }
     if axis.shown.len() < axis.values.len() {
         sentence += &format!(" It goes by {} of the {} levels.", axis.shown.len(), axis.values.len());

@@ -110,6 +110,11 @@ impl<'b, 'a> Levels<'b, 'a> {
         })
     }
 
+    /// The other axes' levels to which the comparable means are limited. Empty if they cover all.
+    pub fn restriction(&self, key: Key) -> &str {
+        &self.axis(key).restrictions[0]
+    }
+
     /// The levels of an axis that can be set side by side, each with its mean.
     pub fn comparable_means(&self, key: Key, metric: Metric) -> Vec<(&Value, Cell)> {
         let axis = self.axis(key);

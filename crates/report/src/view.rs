@@ -197,7 +197,12 @@ impl<'a> View<'a> {
     /// What sets a scenario apart, in words. It is empty if there is no other.
     pub fn label(&self, row: &ScenarioRow) -> String {
         let keys = self.keys();
-        label(&keys, &keys.iter().map(|key| row.scenario.get(*key).clone()).collect::<Vec<_>>())
+        // Among many axes, what is switched off goes without saying.
+        let is_off = |level: &Value| keys.len() > 2 && ["0", "none", "false"].contains(&level.to_string().as_str());
+        let level =
+            |key: &Key| Some(row.scenario.get(*key)).filter(|level| !is_off(level)).cloned().unwrap_or_default();
+        let words = label(&keys, &keys.iter().map(level).collect::<Vec<_>>());
+        if words.is_empty() { row.scenario.describe(&keys) } else { words }
     }
 
     /// The same as `--where` would pick it.

@@ -71,6 +71,19 @@ impl Canvas {
         });
     }
 
+    /// A faint line from a spot across to `right`.
+    pub fn rule(&mut self, (x1, y): Spot, right: f64) {
+        self.scene.add(Primitive::Line {
+            x1,
+            y1: y,
+            x2: right,
+            y2: y,
+            stroke: GRID.into(),
+            stroke_width: 1.0,
+            stroke_dasharray: None,
+        });
+    }
+
     pub fn dot(&mut self, (cx, cy): Spot, look: usize) {
         let fill = colour(look).into();
         self.scene.add(Primitive::Circle {

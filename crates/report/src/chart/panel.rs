@@ -55,12 +55,15 @@ fn plot(panel: &Panel, scales: Scales, width: f64) -> Scene {
     let labels_above = panel.rows.iter().any(|row| row.width() > SHORT_LABEL);
     let layout = layout(panel, scales, width, labels_above);
     let frame = Frame { layout: ComputedLayout::from_layout(&layout), scales, has_rows: !panel.rows.is_empty() };
-    let layers = panel.series.iter().flat_map(|series| layers(series, scales.y)).collect();
+    // Without any layer, kuva draws no axes.
+    let blank = Plot::Line(LinePlot::new());
+    let layers = panel.series.iter().flat_map(|series| layers(series, scales.y)).chain([blank]).collect();
     let mut canvas = Canvas::new(width);
     canvas.paste((0.0, 0.0), render_multiple(layers, layout));
     if labels_above {
         for (place, label) in panel.rows.iter().enumerate() {
             let (left, top) = frame.spot(scales.x.min, place as f64 - 0.5);
+            canvas.rule((left, top), width - 22.0);
             for (line, words) in wrapped(label, width - left - 10.0).iter().take(2).enumerate() {
                 canvas.text((left + 5.0, top + 14.0 + 15.0 * line as f64), words, TextAnchor::Start, false);
             }

@@ -6,6 +6,8 @@ use super::{Figure, Panel, Point};
 const LOG_RATIO: f64 = 20.0;
 /// Smaller values count as zero, which a logarithmic axis cannot show.
 const LOG_FLOOR: f64 = 1e-9;
+/// An axis that is free to be logarithmic spans at least this share of its values, so that noise does not look like a trend.
+const LEAST_SPAN: f64 = 0.05;
 /// Panels share a scale unless the values of one would then fill less than this share of it.
 const LEAST_FILLED: f64 = 0.12;
 
@@ -17,7 +19,7 @@ pub struct Scale {
 }
 
 impl Scale {
-    /// A scale that holds the values with a margin. A linear one holds their intervals too, but a logarithmic one
+    /// A scale that holds the values with a margin. A linear one holds most of their intervals too, but a logarithmic one
     /// does not try to, since they may reach zero.
     pub fn fit(values: impl Iterator<Item = (f64, Option<(f64, f64)>)> + Clone, may_be_log: bool) -> Self {
         let (least, most) = ends(values.clone().map(|(value, _)| value));
@@ -26,9 +28,16 @@ impl Scale {
             return Self { min: least / margin, max: most * margin, is_log: true };
         }
         let interval_ends = values.filter_map(|(_, interval)| interval).flat_map(|(low, high)| [low, high]);
-        let (low, high) = ends(interval_ends.chain([least, most]));
+        let (mut low, mut high) = ends(interval_ends.chain([least, most]));
+        // A few very wide intervals must not flatten the values, so they may run off the edge.
+        let reach = (most - least).max(0.5 * most);
+        if reach > 0.0 {
+            low = low.max(least - reach);
+            high = high.min(most + reach);
+        }
         let margin = if high - low > 1e-9 * high.abs() {
-            0.06 * (high - low)
+            let padding = if may_be_log { (LEAST_SPAN * high - (high - low)) / 2.0 } else { 0.0 };
+            padding.max(0.06 * (high - low))
         } else if high == 0.0 {
             1.0
         } else {

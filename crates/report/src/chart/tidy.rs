@@ -1,11 +1,12 @@
 //! Keeps lines from hiding each other.
 
-use super::scale::Scale;
-use super::{Panel, Point, Series};
+use super::scale::{Scale, Scales};
+use super::{Figure, Panel, Point, Series};
 
 pub const MOST_LINES: usize = 5;
 /// Lines overlap if they are this share of the panel apart, or less, at every point.
-const LINE_WIDTH: f64 = 0.012;
+const LINE_WIDTH: f64 = 0.015;
+const OVERLAP: &str = " (they overlap)";
 /// On a linear scale, lines that rise this many times as high as the rest would flatten them.
 const TOWERING: f64 = 8.0;
 
@@ -26,12 +27,22 @@ pub fn readable_panels(title: &str, series: Vec<Series>) -> Vec<Panel> {
     parts.into_iter().zip(1..).map(|(series, number)| Panel { title: title_of(number), ..Panel::of(series) }).collect()
 }
 
+impl Figure {
+    /// Lines that their panel could tell apart may still overlap on the scale that it shares with others.
+    pub(crate) fn merge_on_final_scales(&mut self) {
+        for (scales, panel) in Scales::of_panels(self).into_iter().zip(&mut self.panels) {
+            panel.series = merge_on(scales, std::mem::take(&mut panel.series), LINE_WIDTH);
+        }
+    }
+}
+
 /// Sets apart the lines that tower over the others, if any do.
 fn by_height(series: Vec<Series>) -> Vec<Vec<Series>> {
     let height = |series: &Series| series.points.iter().map(|point| point.y).fold(0.0, f64::max);
     let mut heights: Vec<_> = series.iter().map(height).collect();
     heights.sort_by(f64::total_cmp);
-    let gap = heights.array_windows().rev().find(|[lower, higher]| *lower > 0.0 && *higher > TOWERING * lower);
+    // A lone line that lies flat along the bottom hides nothing, and neither do lines that are all but zero.
+    let gap = heights.array_windows().skip(1).rfind(|[lower, higher]| (TOWERING..1000.0).contains(&(higher / lower)));
     match gap {
         Some([lower, _]) if !y_scale(&series, true).is_log => {
             let (rest, towering) = series.into_iter().partition(|series| height(series) <= *lower);
@@ -49,6 +60,10 @@ fn y_scale(series: &[Series], may_be_log: bool) -> Scale {
 pub fn merge_overlapping(series: Vec<Series>, within: f64, may_be_log: bool) -> Vec<Series> {
     let y = y_scale(&series, may_be_log);
     let x = Scale::fit(series.iter().flat_map(|series| &series.points).map(|point| (point.x, None)), may_be_log);
+    merge_on(Scales { x, y }, series, within)
+}
+
+fn merge_on(Scales { x, y }: Scales, series: Vec<Series>, within: f64) -> Vec<Series> {
     let is_near = |(a, b): (&Point, &Point)| (x.share(a.x) - x.share(b.x)).hypot(y.share(a.y) - y.share(b.y)) <= within;
     let overlap =
         |a: &Series, b: &Series| a.points.len() == b.points.len() && a.points.iter().zip(&b.points).all(is_near);
@@ -61,7 +76,7 @@ pub fn merge_overlapping(series: Vec<Series>, within: f64, may_be_log: bool) -> 
     }
     let labelled = |(mut first, hidden): (Series, Vec<String>)| {
         if !hidden.is_empty() {
-            first.label += &format!("; {} (they overlap)", hidden.join("; "));
+            first.label = format!("{}; {}", first.label, hidden.join("; ")).replace(OVERLAP, "") + OVERLAP;
         }
         first
     };

@@ -19,12 +19,17 @@ pub fn for_report(results: &Results, view: &View) -> Option<Figure> {
     if timed.is_empty() || view.rows.len() > LARGEST_REPORTED_RUN {
         return None;
     }
+    // The few blocks of a chain that stalls would pass for the fastest.
+    let never_stalls = |(row, _): &(&ScenarioRow, f64)| row.mean(Metric::StallRate) == Some(0.0);
+    if timed.iter().any(never_stalls) {
+        timed.retain(never_stalls);
+    }
     timed.sort_by(|a, b| a.1.total_cmp(&b.1));
     let rows: Vec<_> = spread_over(&timed, IN_A_REPORT).into_iter().map(|(row, _)| row).collect();
     let mut figure = block_times(results, view, &rows, Metric::BlockMs).ok()?;
     if rows.len() < timed.len() {
         figure.caption +=
-            &format!(" These are {} of the {} scenarios, from the fastest to the slowest.", rows.len(), timed.len());
+            &format!(" These are {} of {} scenarios, from the fastest to the slowest.", rows.len(), timed.len());
     }
     let ids: Vec<_> = rows.iter().map(|row| row.scenario.id().to_string()[..8].to_owned()).collect();
     Some(Figure { options: format!("--kind block-times --where scenario={}", ids.join(",")), ..figure })

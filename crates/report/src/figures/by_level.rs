@@ -18,9 +18,14 @@ pub fn each_axis(view: &View, levels: &Levels, metric: Metric) -> Figure {
     let panel_of = |key| {
         let means = levels.comparable_means(key, metric);
         let shown = spread_over(&means.iter().collect::<Vec<_>>(), MOST_ROWS);
-        panel(key.name(), shown.into_iter().map(|(level, cell)| (level.to_string(), cell.clone())))
+        let title = match levels.restriction(key) {
+            "" => key.to_string(),
+            restriction => format!("{key} (only with {restriction})"),
+        };
+        panel(&title, shown.into_iter().map(|(level, cell)| (level.to_string(), cell.clone())))
     };
-    figure(view, metric, "at each level, averaged over the other axes", view.keys().into_iter().map(panel_of).collect())
+    let panels = view.keys().into_iter().map(panel_of).filter(|panel| panel.series[0].points.len() > 1);
+    figure(view, metric, "at each level, averaged over the other axes", panels.collect())
 }
 
 fn panel(title: &str, means: impl Iterator<Item = (String, Cell)>) -> Panel {

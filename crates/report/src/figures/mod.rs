@@ -34,18 +34,24 @@ pub fn of_metric(view: &View, levels: &Levels, metric: Metric) -> Vec<Figure> {
     axes.sort_by_key(|axis| std::cmp::Reverse(axis.levels.len()));
     let along = |key: Key| Sweep::new(Subject::Key(key), metric).figure(view).ok();
 
-    // Among many axes, lines along one that changes nothing are a tangle of noise.
-    let are_few = axes.len() <= 2;
-    let scales = axes.iter().filter(|axis| axis.levels.len() > 2 && is_numeric(&axis.levels));
-    let mut figures: Vec<_> = scales
-        .filter(|axis| are_few || levels.has_effect(axis.key, metric))
-        .take(if are_few || !view.is_one_grid() { 2 } else { 1 })
-        .filter_map(|axis| along(axis.key))
-        .collect();
-    if figures.is_empty() && view.rows.len() <= MOST_ROWS {
+    let scales: Vec<_> = axes.iter().filter(|axis| is_a_scale(&axis.levels)).collect();
+    let is_one_grid = view.is_one_grid();
+    let mut figures = Vec::new();
+    if view.rows.len() <= MOST_ROWS && (scales.is_empty() || !is_one_grid) {
         figures.push(by_level::each_scenario(view, metric));
-    } else if figures.is_empty() && axes.len() <= 3 {
+    } else if scales.is_empty() && axes.len() <= 3 {
         figures.extend(along(axes[0].key));
+    } else {
+        // Among many axes, lines along one that changes nothing are a tangle of noise.
+        let telling = scales.iter().filter(|axis| axes.len() <= 2 || levels.has_effect(axis.key, metric));
+        // One figure holds a whole grid, but each of several sweeps may run along its own axis.
+        let has_a_curve =
+            |figure: &Figure| figure.panels.iter().flat_map(|panel| &panel.series).any(|line| line.points.len() > 2);
+        figures.extend(telling.filter_map(|axis| along(axis.key)).filter(has_a_curve).take(if is_one_grid {
+            1
+        } else {
+            2
+        }));
     }
     if figures.is_empty() {
         figures.push(by_level::each_axis(view, levels, metric));
@@ -66,6 +72,12 @@ pub fn others(results: &Results, view: &View) -> Result<Vec<Figure>, Error> {
     figures.extend(replays::for_report(results, view));
     figures.retain(|figure| !figure.is_empty());
     Ok(figures)
+}
+
+/// Whether the levels are three or more numbers of the same kind, and perhaps `none`.
+fn is_a_scale(levels: &[Value]) -> bool {
+    let numbers: Vec<_> = levels.iter().filter(|level| level.as_name() != Some("none")).cloned().collect();
+    numbers.len() > 2 && is_numeric(&numbers)
 }
 
 /// Whether the levels are numbers of the same kind.

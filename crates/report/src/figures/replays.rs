@@ -48,7 +48,12 @@ pub fn for_report(results: &Results, view: &View) -> Vec<Figure> {
     if !scheduled.is_empty() {
         figures.extend(trial.timeline(view, &spread_over(&scheduled, REPORTED_TIMELINES)));
     }
-    if let Some(row) = small.iter().find(|row| row.scenario.nodes() <= NODES_IN_A_REPORTED_DIAGRAM) {
+    // The clearest diagram is one with few nodes and no failed view.
+    let clutter =
+        |row: &&&ScenarioRow| (row.scenario.nodes(), row.mean(Metric::Views).is_none_or(|views| views > 1.01));
+    if let Some(row) =
+        small.iter().filter(|row| row.scenario.nodes() <= NODES_IN_A_REPORTED_DIAGRAM).min_by_key(clutter)
+    {
         figures.extend(trial.space_time(view, row));
     }
     figures
@@ -157,7 +162,7 @@ fn blocks_and_faults(trace: &Trace) -> Vec<Series> {
     [Series::through("blocks", Style::Curve, 0, steps)].into_iter().chain(faults).collect()
 }
 
-/// A series for each kind of message, in the order in which they first arrive, and then marks for losses and commits.
+/// A series for each kind of message, in the order in which they were first sent, and then marks for losses and commits.
 fn messages(trace: &Trace) -> Result<Vec<Series>, Error> {
     let mut kinds: Vec<(&str, Vec<(f64, f64)>)> = Vec::new();
     let mut lost = Vec::new();
@@ -182,6 +187,8 @@ fn messages(trace: &Trace) -> Result<Vec<Series>, Error> {
             _ => {}
         }
     }
+    let first_sent_ms = |ends: &[(f64, f64)]| ends.iter().map(|(ms, _)| *ms).fold(f64::INFINITY, f64::min);
+    kinds.sort_by(|a, b| first_sent_ms(&a.1).total_cmp(&first_sent_ms(&b.1)).then(a.1.len().cmp(&b.1.len())));
     let count = lost.len() + kinds.iter().map(|(_, ends)| ends.len() / 2).sum::<usize>();
     if count == 0 || count > MOST_MESSAGES {
         return Err(invalid!(

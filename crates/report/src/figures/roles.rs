@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hustings_model::Metric;
 use hustings_study::{Key, Value};
 
-use crate::chart::{COLOURS, MOST_LINES};
+use crate::chart::MOST_LINES;
 use crate::view::View;
 
 const MOST_PANELS: usize = 9;
@@ -30,7 +30,7 @@ pub struct Roles {
 
 impl Roles {
     /// `keys` are the axes that need a part.
-    pub fn assign(view: &View, keys: &[Key], wishes: Wishes, metric: Metric) -> Self {
+    pub fn assign(view: &View, keys: &[Key], wishes: Wishes, metric: Metric, most_colors: usize) -> Self {
         let is_wished = |key: &Key| [wishes.color, wishes.facet].contains(&Some(*key));
         let mut free: Vec<_> = keys.iter().copied().filter(|key| !is_wished(key)).collect();
         let effects: BTreeMap<_, _> = free.iter().map(|key| (*key, effect(view, *key, metric))).collect();
@@ -41,7 +41,7 @@ impl Roles {
             let levels_of =
                 |row: &&hustings_store::ScenarioRow| drawn.iter().map(|key| row.scenario.get(*key).clone()).collect();
             let lines = Lines { levels: view.rows.iter().map(levels_of).collect(), keys: &drawn };
-            if let Some(roles) = lines.best(&free, wishes) {
+            if let Some(roles) = lines.best(&free, wishes, most_colors) {
                 return Self { averaged, ..roles };
             }
             match free.pop() {
@@ -80,7 +80,7 @@ struct Lines<'a> {
 
 impl Lines<'_> {
     /// Nothing if the lines are too many for any choice.
-    fn best(&self, free: &[Key], wishes: Wishes) -> Option<Roles> {
+    fn best(&self, free: &[Key], wishes: Wishes, most_colors: usize) -> Option<Roles> {
         if self.levels.len() > MOST_PANELS * MOST_LINES {
             return None;
         }
@@ -98,7 +98,7 @@ impl Lines<'_> {
             Roles { colors, facets, averaged: Vec::new() }
         };
         let is_allowed = |roles: &Roles| {
-            let has_enough_colors = wishes.color.is_some() || self.count_by(&roles.colors).len() <= COLOURS.len();
+            let has_enough_colors = wishes.color.is_some() || self.count_by(&roles.colors).len() <= most_colors;
             has_enough_colors && wishes.facet.is_none_or(|facet| roles.facets == [facet])
         };
         let best = choices.into_iter().map(roles_with).filter(is_allowed).min_by_key(|roles| self.panels(roles))?;

@@ -1,6 +1,6 @@
 //! A metric against a key, or against another metric.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hustings_model::Metric;
 use hustings_store::ScenarioRow;
@@ -9,9 +9,9 @@ use hustings_text::number::counted;
 use hustings_text::{Invalid, require};
 
 use super::roles::{Roles, Wishes};
-use super::{caveats, is_numeric, point, point_in_row, spread_over};
+use super::{caveats, is_a_scale, is_numeric, point, point_in_row, spread_over};
 use crate::balance::Balance;
-use crate::chart::{Figure, Panel, Point, Series, Style, readable_panels};
+use crate::chart::{COLOURS, Figure, MOST_LINES, Panel, Point, Series, Style, readable_panels};
 use crate::digits::percent;
 use crate::filter::Subject;
 use crate::levels::cells_by_level;
@@ -52,22 +52,20 @@ impl Sweep {
         let is_free = |key: &Key| *key != along && !riders.contains(key);
         let view = on_lines(&measured, &measured.keys().into_iter().filter(is_free).collect::<Vec<_>>(), along);
         let keys: Vec<_> = view.keys().into_iter().filter(is_free).collect();
-        let roles = Roles::assign(&view, &keys, self.wishes, self.y);
 
         let levels: Vec<_> =
             View::groups(&view.rows, &[along]).into_iter().map(|mut group| group.levels.remove(0)).collect();
-        let rows = match self.x {
-            Subject::Key(_) if !is_numeric(&levels) => levels.clone(),
-            _ => Vec::new(),
-        };
+        let has_rows = self.x.metric().is_none() && !is_numeric(&levels);
         require!(
-            rows.len() <= MOST_ROWS,
+            !has_rows || levels.len() <= MOST_ROWS,
             "{along} has {} levels, and {MOST_ROWS} fit; pick some with --where",
-            rows.len()
+            levels.len()
         );
+        let most_colors = if has_rows { MOST_LINES } else { COLOURS.len() };
+        let roles = Roles::assign(&view, &keys, self.wishes, self.y, most_colors);
         let spots = self.spots(&view, &roles, along, &riders);
         let style = if is_numeric(&levels) && levels.len() > 1 { Style::Line } else { Style::Marks };
-        let drawing = Drawing { looks: View::groups(&all.rows, &roles.colors), roles: &roles, rows, style };
+        let drawing = Drawing { looks: View::groups(&all.rows, &roles.colors), roles: &roles, has_rows, style };
         let facets = roles.facets.len();
         let panels: Vec<_> = spots
             .chunk_by(|a, b| a.group.levels[..facets] == b.group.levels[..facets])
@@ -91,15 +89,24 @@ impl Sweep {
             options: format!("--x {x_name} --y {y}"),
             ..Figure::default()
         };
-        if !drawing.rows.is_empty() {
+        if !riders.is_empty() {
+            let names: Vec<_> = riders.iter().map(|key| key.name()).collect();
+            figure.caption += &format!(" These change together with {along}: {}.", names.join(", "));
+        }
+        if has_rows {
             figure.x_label = std::mem::take(&mut figure.y_label);
+        } else {
+            figure.merge_on_final_scales();
         }
         Ok(figure)
     }
 
     /// The scenarios that can have a point.
     fn measured<'a>(&self, all: &View<'a>) -> Result<View<'a>, Invalid> {
+        let runs_along_a_scale =
+            all.axes.iter().any(|axis| axis.key.name() == self.x.name() && is_a_scale(&axis.levels));
         let has_x = |row: &ScenarioRow| match self.x {
+            Subject::Key(key) if runs_along_a_scale => row.scenario.get(key).as_f64().is_some(),
             Subject::Key(key) => !row.scenario.get(key).is_null(),
             Subject::Metric(metric) => metric.is_measured_in(&row.scenario),
         };
@@ -194,8 +201,8 @@ struct Drawing<'a> {
     roles: &'a Roles,
     /// A line's look is its place among these, so that it is the same in every panel and figure.
     looks: Vec<Group<'a>>,
-    /// The levels of x, if they are names and so get a row each.
-    rows: Vec<Value>,
+    /// Whether the levels of x are names, and so get a row each.
+    has_rows: bool,
     style: Style,
 }
 
@@ -206,6 +213,8 @@ impl Drawing<'_> {
         let end = facets + self.roles.colors.len();
         let title = label(&self.roles.facets, &spots[0].group.levels);
         let lines: Vec<_> = spots.chunk_by(|a, b| a.group.levels[..end] == b.group.levels[..end]).collect();
+        let named = spots.iter().filter(|_| self.has_rows).filter_map(|spot| spot.group.levels.last());
+        let rows = Vec::from_iter(named.collect::<BTreeSet<_>>());
         let mut all = Vec::new();
         for (place, line) in lines.iter().enumerate() {
             let levels = &line[0].group.levels[facets..end];
@@ -217,31 +226,30 @@ impl Drawing<'_> {
             // Marks in one row stand a little apart, so that none hides another.
             let offset = 0.5 * ((place as f64 + 0.5) / lines.len() as f64 - 0.5);
             let look = self.looks.iter().position(|other| other.levels == levels).unwrap_or(self.looks.len());
-            all.push(Series { label: words, style: self.style, look, points: self.points(line, offset) });
+            all.push(Series { label: words, style: self.style, look, points: points(line, &rows, offset) });
         }
         all.retain(|series| !series.points.is_empty());
-        if self.rows.is_empty() {
+        if rows.is_empty() {
             return readable_panels(&title, all);
         }
-        vec![Panel { title, rows: self.rows.iter().map(Value::to_string).collect(), series: all }]
+        vec![Panel { title, rows: rows.iter().map(ToString::to_string).collect(), series: all }]
     }
+}
 
-    fn points(&self, line: &[Spot], offset: f64) -> Vec<Point> {
-        let point_of =
-            |spot: &Spot| match (self.rows.iter().position(|row| Some(row) == spot.group.levels.last()), &spot.x) {
-                (Some(row), _) => point_in_row(row as f64 + offset, &spot.y),
-                (None, Cell::Number(x, _)) => point(*x, &spot.y),
-                (None, mean) => point(point(0.0, mean)?.y, &spot.y),
-            };
-        let mut points = spread_over(&line.iter().filter_map(point_of).collect::<Vec<_>>(), MOST_POINTS_ON_A_LINE);
-        // The bounds on what was never seen would pile up and hide the lines. The tables have them.
-        if self.rows.is_empty() && points.iter().all(|point| point.y == 0.0) {
-            for point in &mut points {
-                point.interval = None;
-            }
+fn points(line: &[Spot], rows: &[&Value], offset: f64) -> Vec<Point> {
+    let point_of = |spot: &Spot| match (rows.iter().position(|row| Some(*row) == spot.group.levels.last()), &spot.x) {
+        (Some(row), _) => point_in_row(row as f64 + offset, &spot.y),
+        (None, Cell::Number(x, _)) => point(*x, &spot.y),
+        (None, mean) => point(point(0.0, mean)?.y, &spot.y),
+    };
+    let mut points = spread_over(&line.iter().filter_map(point_of).collect::<Vec<_>>(), MOST_POINTS_ON_A_LINE);
+    // The bounds on what was never seen would pile up and hide the lines. The tables have them.
+    if rows.is_empty() && points.iter().all(|point| point.y == 0.0) {
+        for point in &mut points {
+            point.interval = None;
         }
-        points
     }
+    points
 }
 
 fn axis_label(key: Key) -> String {

@@ -15,6 +15,7 @@ use crate::view::View;
 
 /// The metrics in the answer at the top of the page.
 const LEADING_METRICS: usize = 3;
+const LEADING_FINDINGS: usize = 2;
 const MOST_LISTED_LEVELS: usize = 12;
 
 /// The metrics that get a section, with what users most often ask about first.
@@ -83,7 +84,7 @@ impl Topic {
         html! {
             @match (self.advice.first(), clear.first()) {
                 (Some(advice), _) => (advice),
-                (None, Some(finding)) => (finding.sentence),
+                (None, Some(_)) => @for finding in clear.iter().take(LEADING_FINDINGS) { (finding.sentence) " " },
                 (None, None) if least == most => { "It is " (most) " in every scenario." },
                 (None, None) => { "No setting clearly changes it. Its means lie between " (least) " and " (most) "." },
             }
@@ -116,6 +117,7 @@ pub fn answer(view: &View, topics: &[Topic], verdicts: &[String]) -> Markup {
                     br; (topic.definition())
                 }
             }
+            @if view.axes.len() > 1 { p.note { "The value for one level of a setting is an average over all the other settings." } }
         }
     }
 }
