@@ -2,6 +2,7 @@
 
 mod audit;
 mod best;
+mod browser;
 mod chains;
 mod clients;
 mod costs;
@@ -19,6 +20,7 @@ mod lying_primary;
 mod manual;
 mod measured;
 mod pins;
+mod plots;
 mod protocol_engines;
 mod protocols;
 mod report;

@@ -16,6 +16,7 @@ fn page(name: &str) -> String {
 fn every_command_runs() {
     for name in [
         "README.md",
+        "docs/tutorial.md",
         "docs/how-to.md",
         "docs/studies.md",
         "docs/results.md",
@@ -47,18 +48,40 @@ fn every_command_runs() {
     }
 }
 
+/// A `text` block that comes straight after a command is all that the command prints.
 #[test]
-fn every_key_rule_and_metric_is_described() {
-    let text = page("docs/studies.md")
-        + &page("docs/model.md")
-        + &page("docs/protocols.md")
-        + &page("docs/network.md")
-        + &page("docs/costs.md");
-    let names = Key::ALL
-        .iter()
-        .map(|key| key.name())
-        .chain(Metric::NAMES.iter().copied())
-        .chain(hustings::Registry::default().catalog().rule_names());
-    names.for_each(|name| assert!(text.contains(&format!("`{name}`")), "{name}"));
+fn the_output_in_the_tutorial_and_the_readme_is_real() {
+    for name in ["README.md", "docs/tutorial.md"] {
+        let desk = Desk::new();
+        let text = page(name);
+        let blocks = text.split("```sh\nhustings ").skip(1);
+        let shown: Vec<_> = blocks.filter_map(|block| block.split_once("\n```\n\n```text\n")).collect();
+        assert!(!shown.is_empty(), "{name}");
+        for (command, rest) in shown {
+            assert_eq!(desk.ok(command), rest.split("```").next().unwrap(), "{name}");
+        }
+    }
+}
+
+#[test]
+fn the_reference_is_what_help_prints() {
+    let desk = Desk::new();
+    let reference = desk.ok("help reference --format markdown");
+    assert!(
+        reference == page("docs/reference.md"),
+        "write `hustings help reference --format markdown` to docs/reference.md"
+    );
+    for name in Key::ALL.iter().map(|key| key.name()).chain(Metric::NAMES.iter().copied()) {
+        assert!(reference.contains(&format!("| {} |", name.replace('_', "\\_"))), "{name}");
+    }
+    assert!(desk.ok("help Block-MS").contains("better: lower") && desk.ok("help plot").contains("--facet"));
+    assert!(desk.exits(2, "help blok_ms").1.contains("did you mean `block_ms`"));
+}
+
+#[test]
+fn every_rule_is_described() {
+    for name in hustings::Registry::default().catalog().rule_names() {
+        assert!(page("docs/model.md").contains(&format!("`{name}`")), "{name}");
+    }
     assert!(page("docs/extending.md").contains(&page("examples/outside/src/second_fastest.rs")));
 }

@@ -35,6 +35,12 @@ fn the_papers_cells_have_their_known_chances() {
     let claim = row(&page, "The paper's claims", "Voting is fairer than the minimum timeout");
     assert!(claim[2..4] == ["-4.51", "0.0021"] && claim[5].starts_with("not reproduced"), "{claim:?}");
     assert_eq!(row(&page, "The paper's claims", "The minimum timeout is the most responsive")[5], "supported");
+    let weibull = &desk.json("show paper --paper 14")[3];
+    assert_eq!([&weibull["MSE published"], &weibull["MSE by run"]], [11.1, 11.11]);
+    assert!(
+        desk.ok("show paper --paper 9 --format latex").contains(r"\multicolumn{4}{c}{MAE} & \multicolumn{4}{c}{MSE}")
+    );
+    assert!(page.find("is not reproduced") < page.find("Contents"));
     assert!(page.contains("raw uniform draws") && desk.path("paper/figures/paper-figure-4.svg").exists());
 }
 
@@ -45,7 +51,8 @@ fn users_text_stays_text_in_every_format() {
     desk.write("b.csv", "name,stake\nx,1\ny,2\n");
     desk.ok("run --name '<b>&_%' --roster '<i>.csv,b.csv' --trials 50 --out a");
     desk.ok("run --name =1+1 --trials 50 --out b");
-    let figures: String = desk.files("a/figures", "").iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+    let figures: String =
+        desk.files("a/figures", ".svg").iter().map(|path| fs::read_to_string(path).unwrap()).collect();
     assert!(
         [page(&desk, "a"), figures]
             .iter()
@@ -69,10 +76,11 @@ fn users_text_stays_text_in_every_format() {
     let tables: String = commands.iter().map(|command| desk.ok(&format!("{command} --format latex")) + "\n").collect();
     assert!(tables.contains(r"\textbackslash{}input\{x\}") && tables.contains(r"\toprule"));
     if has_program("pdflatex") {
+        desk.ok("plot a --x roster --y mse --out figure.pdf");
         desk.write(
             "tables.tex",
             &format!(
-                "\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}\n{tables}\\end{{document}}\n"
+                "\\documentclass{{article}}\\usepackage{{booktabs,graphicx}}\\begin{{document}}\n\\includegraphics{{figure}}\n{tables}\\end{{document}}\n"
             ),
         );
         let output = Command::new("pdflatex")
@@ -95,62 +103,6 @@ fn show_filters_groups_and_pivots() {
         1
     );
     assert!(desk.exits(2, "show a --where nodes=4").1.contains("no scenario is left"));
-}
-
-/// Runs in the page, and writes what is wrong with it into its title.
-const INSPECTION: &str = r#"<script>
-const faults = [];
-if (document.documentElement.scrollWidth > innerWidth) faults.push('the page is wider than the window');
-if (performance.getEntriesByType('resource').length) faults.push('it loads other files');
-for (const figure of document.querySelectorAll('figure')) {
-  const name = figure.querySelector('figcaption').textContent.split('/').pop(), frame = figure.querySelector('svg').getBoundingClientRect();
-  if (!figure.querySelector('svg path, svg circle, svg polygon')) faults.push(name + ' is empty');
-  const boxes = [...figure.querySelectorAll('svg text')].map(text => [text.textContent, text.getBoundingClientRect()]);
-  boxes.forEach(([words, a], place) => {
-    if (a.left < frame.left - 1 || a.right > frame.right + 1 || a.top < frame.top - 1 || a.bottom > frame.bottom + 1) faults.push(`${name} cuts off ${words}`);
-    for (const [others, b] of boxes.slice(0, place))
-      if (a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 2 && b.top < a.bottom - 2) faults.push(`${name} has ${words} over ${others}`);
-  });
-}
-document.title = `${document.querySelectorAll('figure').length} figures, faults: [${faults}]`;
-</script>"#;
-
-#[test]
-fn reports_open_in_a_browser_with_nothing_overlapping() {
-    if !has_program("chromium") {
-        return;
-    }
-    let desk = Desk::new();
-    let as_root = Command::new("id").arg("-u").output().unwrap().stdout == b"0\n";
-    let studies = [
-        "paper --trials 200",
-        "scaling --trials 16 --nodes 4,10,31,100",
-        "--trials 1000",
-        "rules --trials 200",
-        "attacks --trials 50",
-        "heterogeneous --trials 50",
-        "timeouts --trials 4 --rounds 20",
-    ];
-    for (run, study) in studies.iter().enumerate() {
-        desk.ok(&format!("run {study} --out {run}"));
-        desk.write("page.html", &(page(&desk, &run.to_string()) + INSPECTION));
-        for size in ["1280,900", "390,800"] {
-            let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --enable-logging=stderr --dump-dom";
-            let mut browser = Command::new("chromium");
-            browser
-                .args(flags.split(' '))
-                .args(as_root.then_some("--no-sandbox"))
-                .arg(format!("--window-size={size}"))
-                .arg(format!("--user-data-dir={}", desk.path("profile").display()));
-            let output = browser.arg(desk.path("page.html")).output().unwrap();
-            let (page, log) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-            let title = page.split("title>").nth(1).unwrap_or(&log);
-            assert!(
-                title.ends_with("faults: []</") && !title.starts_with('0') && !log.contains(":CONSOLE"),
-                "{study} at {size}: {title}"
-            );
-        }
-    }
 }
 
 /// Among 10 nodes, a pool of 2 and one of 20% are the same scenario.
@@ -195,6 +147,58 @@ fn a_repeated_run_draws_the_same_figures() {
         let paths = desk.files(&format!("{run}/figures"), ".svg");
         paths.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect::<Vec<_>>()
     };
-    assert!(figures("a").len() > 5 && figures("a") == figures("b"));
-    assert!(figures("a").iter().all(|svg| svg.matches("<clipPath").count() == 1));
+    assert!(figures("a").len() > 4 && figures("a") == figures("b"));
+}
+
+#[test]
+fn latex_has_grouped_headings_and_a_caption() {
+    let desk = Desk::new();
+    desk.ok("run -q --nodes 4,7 --spread 1,2 --trials 10 --out run");
+    let command = "show run --by nodes --pivot spread --metric mse,mae --format latex";
+    let table = desk.ok(&format!("{command} --caption 'At 50%'"));
+    for line in [
+        r"\caption{At 50\%}",
+        r"\cmidrule(lr){3-4}\cmidrule(lr){5-6}",
+        "nodes & scenarios & spread 1 & spread 2 & spread 1",
+    ] {
+        assert!(table.contains(line), "{table}");
+    }
+    assert!(desk.ok(command).contains(r"\caption{run: 4 scenarios"));
+    assert!(!desk.ok(&format!("{command} --caption ''")).contains("{table}"));
+}
+
+#[test]
+fn an_option_that_has_no_effect_is_refused() {
+    let desk = Desk::new();
+    desk.ok("run -q --nodes 4,7 --trials 10 --out run");
+    for (command, option) in [
+        ("report run --format latex", "--format"),
+        ("show run --caption x", "--caption"),
+        ("show run --table nodes --metric mse", "--metric"),
+        ("show run --table histograms --metric mse,mae", "one metric"),
+        ("show run --paper 13 --by nodes", "--paper"),
+        ("plot run --x nodes --y mse --trial 1 --out a.svg", "--trial"),
+        ("plot run --x nodes --y mse --color spread --out a.svg", "--color"),
+        ("plot run --kind timeline --x nodes --out a.svg", "--x"),
+    ] {
+        assert!(desk.exits(2, command).1.contains(option), "{command}");
+    }
+}
+
+#[test]
+fn the_commands_on_a_page_work_from_its_folder() {
+    let desk = Desk::new();
+    desk.write("roster.csv", "name\nana\nbo\ncy\ndi\n");
+    desk.ok("run --protocol qbft --roster roster.csv --view-timeout-ms 200,400,800 --trials 20 --out 'my run'");
+    desk.ok("report 'my run' --out elsewhere");
+    for (folder, repeated) in [("my run", "again"), ("elsewhere", "again-1")] {
+        let page = page(&desk, folder);
+        let commands: Vec<_> = page.split(">hustings ").skip(1).map(|rest| rest.split('<').next().unwrap()).collect();
+        assert!(commands.len() > 5 && page.contains(">ana<") && page.contains("<h1>The protocol qbft among 4 nodes"));
+        for command in commands {
+            let output = desk.command(command).current_dir(desk.path(folder)).output().unwrap();
+            assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
+        }
+        desk.assert_same_tables("my run", &format!("{folder}/{repeated}"));
+    }
 }

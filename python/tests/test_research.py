@@ -120,3 +120,15 @@ def test_every_key_is_a_typed_keyword():
 def test_a_function_as_a_rule_points_to_score():
     with pytest.raises(ValueError, match="score="):
         hustings.simulate(selection=lambda timeouts: 0)
+
+
+def test_a_plot_displays_saves_and_gives_its_points():
+    run = hustings.run(nodes=[4, 7, 10], spread=[1, 2], trials=50, quiet=True)
+    figure = hustings.plot(run, x="nodes", y="timeout_ms", where={"spread": 2}, out="figure.pdf")
+    shown = hustings.show(run, where={"spread": 2}, metric="timeout_ms").to_polars()
+    assert figure.data.to_polars()["y"].to_list() == pytest.approx(shown["timeout_ms"].to_list())
+    assert figure._repr_svg_().startswith("<svg")
+    with open("figure.pdf", "rb") as file:
+        assert file.read(4) == b"%PDF"
+    with pytest.raises(ValueError, match="did you mean `nodes`"):
+        hustings.plot(run, x="node", y="mse")

@@ -1,6 +1,6 @@
 //! What one axis does to one metric, in a sentence.
 
-use hustings_model::Metric;
+use hustings_model::{Better, Metric};
 use hustings_stats::contrast::Verdict;
 
 use crate::balance::{Average, FAILURES, Fault, Means};
@@ -10,8 +10,8 @@ use crate::view::label;
 
 pub struct Finding {
     pub sentence: String,
-    /// How far apart the highest and the lowest level are. Nothing unless they clearly differ.
-    pub effect: Option<f64>,
+    /// The same with round numbers, and how far apart the levels are. Nothing unless they clearly differ.
+    pub headline: Option<(String, f64)>,
 }
 
 /// Sets the axis's lowest level beside its highest. Nothing unless two levels can be compared.
@@ -25,35 +25,44 @@ pub fn finding(axis: &AxisRows, means: &Means, test_confidence: f64) -> Option<F
     difference.confidence = test_confidence;
 
     let (key, metric) = (axis.key, means.metric);
-    let [low, high] = [lowest, highest].map(|level| with_unit(&means.cell(&averages[level]), metric));
-    let [at_low, at_high] = [lowest, highest].map(|level| label(&[key], &axis.values[level..=level]));
-    let range = format!("{low} with {at_low}, and {high} with {at_high}");
+    let cells = [lowest, highest].map(|level| means.cell(&averages[level]));
+    let [low, high] = cells.each_ref().map(|cell| with_unit(cell, metric));
+    let [at_low, at_high] = [lowest, highest].map(|level| &axis.values[level]);
+    let range = |low: &str, high: &str| format!("from {low} when {key} is {at_low}, to {high} when it is {at_high}");
+    let exact_range = range(&low, &high);
     let verdict = difference.own_verdict();
-    let mut sentence = match verdict {
-        Verdict::Identical => format!("The choice of {key} makes no difference: it is {low} at each level."),
-        Verdict::EqualWithin(_) => format!("The choice of {key} hardly matters: it is {range}."),
+    let sentence = match verdict {
+        Verdict::Identical => format!("The choice of {key} makes no difference. It is {low} at each level."),
+        Verdict::EqualWithin(_) => format!("The choice of {key} hardly matters. It goes {exact_range}."),
         Verdict::Inconclusive(_) if difference.contrast.is_open_ended() => {
-            format!("The trials cannot rank the levels of {key}, since rare long waits decide a mean. It is {range}.")
+            format!(
+                "The trials cannot rank the levels of {key}, since rare long waits decide a mean. It goes {exact_range}."
+            )
         }
-        Verdict::Inconclusive(_) => format!("The trials cannot tell the levels of {key} apart. It is {range}."),
-        Verdict::Lower | Verdict::Higher => {
-            format!("Across {key}, it is lowest with {at_low}, at {low}, and highest with {at_high}, at {high}.")
-        }
+        Verdict::Inconclusive(_) => format!("The trials cannot tell the levels of {key} apart. It goes {exact_range}."),
+        Verdict::Lower | Verdict::Higher => format!("It rises {exact_range}."),
     };
     let is_clear = matches!(verdict, Verdict::Lower | Verdict::Higher);
-    let (best, at_best) =
-        if metric.better() == hustings_model::Better::Higher { (highest, at_high) } else { (lowest, at_low) };
-    if let Some(fault) = is_clear.then(|| fault_of(best, &ranked, means, test_confidence)).flatten() {
-        sentence += &format!(" But {at_best} is no winner, since it {}.", fault.words());
+    let best = if metric.better() == Better::Higher { highest } else { lowest };
+    let mut remarks = String::new();
+    if is_clear && let Some(fault) = fault_of(best, &ranked, means, test_confidence) {
+        remarks +=
+            &format!(" But {} is no winner, since it {}.", label(&[key], &axis.values[best..=best]), fault.words());
     }
-    let restriction = &axis.restrictions[0];
-    if !restriction.is_empty() {
-        sentence += &format!(" This covers only the scenarios with {restriction}.");
+    if !axis.restrictions[0].is_empty() {
+        remarks += &format!(" This covers only the scenarios with {}.", axis.restrictions[0]);
     }
     if axis.shown.len() < axis.values.len() {
-        sentence += &format!(" It goes by {} of the {} levels.", axis.shown.len(), axis.values.len());
+        remarks += &format!(" It goes by {} of the {} levels.", axis.shown.len(), axis.values.len());
     }
-    Some(Finding { sentence, effect: is_clear.then(|| difference.contrast.mean.abs()) })
+    let [round_low, round_high] = cells.map(|cell| match cell {
+        Cell::Mean { mean, .. } => with_unit(&Cell::digits(Some(mean), 3), metric),
+        _ => with_unit(&cell, metric),
+    });
+    // Two means that round to the same number need all their digits.
+    let short_range = if round_low == round_high { exact_range } else { range(&round_low, &round_high) };
+    let headline = is_clear.then(|| (format!("It rises {short_range}.{remarks}"), difference.contrast.mean.abs()));
+    Some(Finding { sentence: sentence + &remarks, headline })
 }
 
 pub fn with_unit(mean: &Cell, metric: Metric) -> String {

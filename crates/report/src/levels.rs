@@ -91,7 +91,8 @@ impl<'b, 'a> Levels<'b, 'a> {
             finding(axis, &axis.balance.of_metric(metric, self.view.confidence), confidence)
         };
         let mut findings: Vec<_> = self.axes.iter().filter_map(finding_of).collect();
-        findings.sort_by(|a, b| b.effect.unwrap_or(-1.0).total_cmp(&a.effect.unwrap_or(-1.0)));
+        let effect = |finding: &Finding| finding.headline.as_ref().map_or(-1.0, |(_, effect)| *effect);
+        findings.sort_by(|a, b| effect(b).total_cmp(&effect(a)));
         findings
     }
 

@@ -84,19 +84,19 @@ macro_rules! keys {
 }
 
 keys! {
-    /// The study's name; by default the file's stem, or `run`
+    /// The study's name; by default that of its file, or "run"
     Name: setting("name", Kind::Text);
-    /// Seed of every random stream
+    /// The number from which all random draws follow; the same seed gives the same results
     Seed: setting("seed", Kind::Count(0, i64::MAX as u64)).default("1");
-    /// Trials per scenario; with precision, their cap
+    /// How often each scenario is simulated; with precision, the most that it may be
     Trials: setting("trials", Kind::Count(1, limits::TRIALS)).default("100000");
-    /// Level of every interval
+    /// How sure each interval is to hold the true mean
     Confidence: setting("confidence", INSIDE_ONE).default("95%");
-    /// End a scenario once its interval's half-width is within this share of the mean
+    /// Stop a scenario once its mean is known to within this share, such as 1%
     Precision: setting("precision", INSIDE_ONE);
     /// The metric that precision watches
     PrecisionOf: setting("precision_of", Kind::Choice(Metric::NAMES)).default("mse");
-    /// What simulates the trials; auto takes the faster kernel wherever it is exact
+    /// What simulates the trials; auto takes the kernel, which is faster, wherever it gives the same answers
     Engine: setting("engine", Kind::Choice(&["auto", "kernel", "reference"])).default("auto");
 
     /// A Besu or GoQuorum genesis: protocol, validators, block period and timeout
@@ -113,9 +113,9 @@ keys! {
             )
         })
         .forced_by(|so_far| Some(Value::Count(so_far.roster()?.names.len() as u64)), "a roster sets it");
-    /// Rounds per trial, for each node; stands in for rounds
+    /// Sets rounds to this many for each node, so that larger networks get longer trials
     RoundsPerNode: key("rounds_per_node", Size, ROUNDS, |to, value| to.rounds_per_node = Some(value.count()));
-    /// Rounds per trial
+    /// Rounds in a trial; each round chooses one leader or, under a protocol, makes one block
     Rounds: key("rounds", Size, ROUNDS, |to, value| to.rounds = value.count())
         .default("200")
         .forced_by(|so_far| Some(Value::Count(so_far.rounds_per_node? * so_far.nodes())), "rounds_per_node stands in for it");
@@ -130,7 +130,7 @@ keys! {
         .in_format_1("besu")
         .default_from(|so_far| (so_far.genesis()?.client.value == Client::GoQuorum).then_some(Value::Choice(1, CLIENTS[1])))
         .only_if(|so_far| so_far.protocol_uses("client"), "it needs protocol qbft or clique");
-    /// The first view's timeout in ms, by default the protocol's own; under clique, the unit of the out-of-turn wait
+    /// How long nodes wait for a leader's block before they try the next leader, in ms; under clique, it scales a stand-in's wait
     ViewTimeoutMs: key("view_timeout_ms", Consensus, POSITIVE_MS, |to, value| to.consensus().view_timeout_ms = value.real())
         .default_from(|so_far| time_in_file(&so_far.genesis()?.view_timeout_ms).filter(|_| so_far.has_views()))
         .only_with_blocks();
@@ -139,7 +139,7 @@ keys! {
         .default("none")
         .default_from(|so_far| time_in_file(&so_far.genesis()?.max_timeout_ms))
         .only_with_views();
-    /// A node's first timeout is this many times its running mean of the views that succeeded
+    /// Sets a node's view timeout to this many times the recent mean length of a view that succeeded
     AdaptiveTimeout: key("adaptive_timeout", Consensus, or_none(FACTOR), |to, value| to.consensus().adaptive_timeout = Some(value.real()))
         .default("none")
         .only_with_views();
@@ -162,15 +162,15 @@ keys! {
     ProcessingMs: key("processing_ms", Consensus, TIME_MS, |to, value| to.consensus().processing_ms = value.real())
         .default("0")
         .only_if(|so_far| so_far.needs_cost("processing_ms"), NEEDS_A_COST);
-    /// Views in one round after which the rest of the trial stalls; under max_timeout_ms, those during a partition or a schedule are extra
+    /// The most views that one block may take before the chain counts as stalled; a capped timer gets more during a partition or a schedule
     MaxViews: key("max_views", Consensus, Kind::Count(1, 100), |to, value| to.consensus().max_views = value.count() as u32)
         .default("20")
         .only_under_a_protocol();
-    /// Under raft, the time between heartbeats in ms; the leader is lost at a uniform time after its last
+    /// Under raft, the time between the leader's heartbeats in ms; it fails at a random moment between two
     HeartbeatMs: key("heartbeat_ms", Consensus, TIME_MS, |to, value| to.consensus().failover.heartbeat_ms = value.real())
         .default("0")
         .only_if(|so_far| so_far.protocol_uses("heartbeat_ms"), "it needs protocol raft");
-    /// Under raft, the survivors with a shorter log, who vote but cannot win: a count, or a share of the nodes
+    /// Under raft, how many nodes have a log too short to be elected: a count, or a share of the nodes
     Behind: key("behind", Consensus, Kind::Nodes(0), |to, value| to.consensus().failover.behind = value.count() as usize)
         .default("0")
         .only_if(|so_far| so_far.protocol_uses("behind"), "it needs protocol raft");
@@ -202,7 +202,7 @@ keys! {
     Quorum: key("quorum", Election, Kind::Majority, Builder::set_quorum)
         .default("2/3")
         .only_if(|so_far| so_far.rule_uses("quorum"), "it needs selection quorum or runoff");
-    /// Ballots after which a round stalls
+    /// The most ballots in a round; if none has a winner, the round stalls
     MaxBallots: key("max_ballots", Election, ROUNDS, |to, value| to.scenario.election.max_ballots = value.count() as u32)
         .default("10000")
         .only_if(Builder::repeats_ballots, "min and plurality hold one ballot");
@@ -217,7 +217,7 @@ keys! {
         .default("none")
         .only_if(|so_far| so_far.basis() == Basis::Timeouts, "it needs a selection that ranks timeouts: min, quorum, plurality or runoff");
 
-    /// Law of the timeouts
+    /// The distribution from which each node draws its timeout
     Distribution: key("distribution", Timeouts, DISTRIBUTION, |to, value| to.draw_timeouts(Distribution::ALL[value.place()]))
         .default("uniform")
         .only_if(
@@ -232,15 +232,15 @@ keys! {
         .default("50")
         .default_from(|so_far| Some(Value::Real(so_far.scenario.timeouts.as_ref()?.samples.as_ref()?.mean)))
         .only_if(Builder::needs_a_mean, NEEDS_A_MEAN);
-    /// Sigma over the mean; uniform timeouts span two sigmas either side
+    /// How widely a node's timeouts vary, as sigma over the mean; 0.25 around 50 ms gives uniform timeouts from 25 to 75 ms
     SigmaRatio: key("sigma_ratio", Timeouts, SIGMA_RATIO, |to, value| to.timeouts().sigma_ratio = PerNode::Same(value.real()))
         .default("0.25")
         .only_if(Builder::needs_a_sigma, "it needs a uniform, normal or lognormal distribution, and no such column in the roster");
-    /// Weibull shape
+    /// The shape of Weibull timeouts; the lower it is, the more they vary
     Shape: key("shape", Timeouts, SHAPE, |to, value| to.timeouts().shape = value.real())
         .default("0.5")
         .only_if(|so_far| so_far.distribution() == Some(Distribution::Weibull), "it needs distribution weibull");
-    /// The slowest node's mean timeout over the fastest's
+    /// How unlike the nodes are: the slowest one's mean timeout divided by the fastest one's
     Spread: key("spread", Timeouts, SPREAD, |to, value| to.timeouts().spread = value.real())
         .default("1")
         .only_if(Builder::needs_a_mean, NEEDS_A_MEAN);
@@ -249,26 +249,26 @@ keys! {
         .default("0")
         .only_if(|so_far| so_far.distribution().is_some(), "it needs timeouts");
 
-    /// Correlation of a node's normal scores from round to round
+    /// How much a node's timeout resembles its last one, from 0 for not at all up to nearly 1
     Correlation: key("correlation", Memory, CORRELATION, |to, value| to.scenario.memory.correlation = value.real())
         .default("0")
         .only_if(
             |so_far| so_far.basis() != Basis::Protocol && so_far.distribution() != Some(Distribution::Constant),
             "it needs a selection whose timeouts are not constant",
         );
-    /// Weight of the past in the score on which nodes are ranked
+    /// Ranks nodes on a running mean of their timeouts, in which the past has this weight
     Smoothing: key("smoothing", Memory, BELOW_ONE, |to, value| to.scenario.memory.smoothing = value.real())
         .default("0")
         .only_if(
             |so_far| so_far.rule_uses("smoothing") && so_far.formula.is_none(),
             "it needs selection min, quorum, plurality or runoff, and no score; a score can smooth itself with `previous`",
         );
-    /// Leaders of this many past rounds vote but do not stand
+    /// A leader cannot be a candidate again for this many rounds, but still votes
     Cooldown: key("cooldown", Memory, Kind::Count(0, limits::ROUNDS), |to, value| to.scenario.memory.cooldown = value.count() as u32)
         .default("0")
         .only_if(|so_far| so_far.rule_uses("cooldown"), "round-robin and priority keep a fixed order");
 
-    /// Nodes that never stand or vote: a count, a share, or names joined with +
+    /// Nodes that are down for the whole trial: a count, a share, or names joined with +
     Crashed: key("crashed", Faults, Kind::Members, |to, value| to.crashed = value.clone())
         .default("0")
         .forced_by(|so_far| so_far.count_in_roster(Role::Crashed), ROSTER_HAS_ROLES);
@@ -276,13 +276,13 @@ keys! {
     Byzantine: key("byzantine", Faults, Kind::Members, |to, value| to.byzantine = value.clone())
         .default("0")
         .forced_by(|so_far| so_far.count_in_roster(Role::Byzantine), ROSTER_HAS_ROLES);
-    /// Where counted faulty nodes are in the order of turns; random is drawn anew for each trial
+    /// Where the crashed and cheating nodes sit in the order of turns; random is drawn anew for each trial
     Placement: key("placement", Faults, Kind::Choice(&["even", "adjacent", "random"]), |to, value| {
             to.scenario.faults.placement = [Placement::Even, Placement::Adjacent, Placement::Random][value.place()]
         })
         .default("even")
         .only_if(Builder::has_faults_to_place, "it needs a count of crashed or byzantine nodes, and not their names");
-    /// How they cheat: rush, bloc, and under a protocol silent or equivocate; join them with +
+    /// How nodes cheat: rush claims a timeout of 0, bloc votes as one, silent proposes nothing, equivocate proposes two blocks; join them with +
     Attack: key("attack", Faults, Kind::Choice(ATTACKS), Builder::set_attack)
         .default("rush")
         .only_if(|so_far| so_far.byzantine.count() > 0, "it needs byzantine nodes");
@@ -316,7 +316,7 @@ keys! {
     /// One-way delays between regions, in ms
     DelayMatrix: key("delay_matrix", Links, Kind::File(FileKind::Matrix), |to, value| to.take_matrix(value, 1.0))
         .only_if(Builder::has_links, NEEDS_LINKS);
-    /// Law of a message's delay
+    /// The distribution from which each message draws its delay
     LinkDistribution: key("link_distribution", Links, DISTRIBUTION, |to, value| to.links.distribution = Distribution::ALL[value.place()])
         .default("lognormal")
         .only_under_a_protocol();
@@ -331,14 +331,14 @@ keys! {
         .default("50")
         .default_from(|so_far| Some(Value::Real(so_far.links.samples.as_ref()?.mean)))
         .only_if(|so_far| so_far.has_links() && so_far.matrices.is_empty(), "it needs a protocol or a score with quorum_ms, and no matrix");
-    /// Sigma of a delay over its mean
+    /// How widely delays vary, as sigma over the mean
     LinkSigmaRatio: key("link_sigma_ratio", Links, SIGMA_RATIO, |to, value| to.links.sigma_ratio = value.real())
         .default("0.25")
         .only_if(
             |so_far| so_far.link_distribution().is_some_and(Distribution::has_sigma),
             "it needs a protocol and a uniform, normal or lognormal link_distribution",
         );
-    /// Weibull shape of a delay
+    /// The shape of Weibull delays; the lower it is, the more they vary
     LinkShape: key("link_shape", Links, SHAPE, |to, value| to.links.shape = value.real())
         .default("0.5")
         .only_if(
@@ -353,7 +353,7 @@ keys! {
     ResendMs: key("resend_ms", Links, or_none(SPELL_MS), |to, value| to.consensus().disruptions.resend_ms = Some(value.real()))
         .default("none")
         .only_if(Builder::loses_messages, "it needs a protocol, and loss, an outage, a partition or a schedule");
-    /// How long a node waits for rival claims, in ms; by default long enough for under 1% of views to split
+    /// How long a node waits to hear of a better candidate, in ms; by default so long that nodes disagree in under 1% of views
     ClaimWaitMs: key("claim_wait_ms", Election, TIME_MS, |to, value| {
             to.consensus().election = ElectionMode::Messages { claim_wait_ms: value.real() }
         })
@@ -402,7 +402,7 @@ keys! {
     Relay: key("relay", Costs, Kind::Choice(&["false", "true"]), |to, value| to.costs().relay = value.place() == 1)
         .default("false")
         .only_with_blocks();
-    /// Whether a certificate holds each of a quorum's signatures, or one for all
+    /// Whether the proof that a quorum voted lists every signature, or has one that stands for all
     Signatures: key("signatures", Costs, Kind::Choice(&["list", "aggregate"]), |to, value| {
             to.costs().signatures = [Signatures::List, Signatures::Aggregate][value.place()]
         })

@@ -17,7 +17,8 @@ const INTRODUCTION: &str = "\
 # Keys and metrics
 
 A key is a setting, and a metric is something that is measured. Write a key as `mean_ms` in a study file or in Python, and as
-`--mean-ms` in a command. A default gives way to what a file or a protocol calls for. [glossary.md](glossary.md) has the terms.
+`--mean-ms` in a command. A default gives way to what a file or a protocol calls for. A note says why a key may have no effect
+in a scenario. [glossary.md](glossary.md) has the terms.
 
 `hustings help reference --format markdown` prints this page, and `hustings help NAME` one entry.
 

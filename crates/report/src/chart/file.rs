@@ -5,7 +5,7 @@ use std::path::Path;
 use hustings_store::{Error, write_atomically};
 use hustings_text::invalid;
 use kuva::backend::svg::SvgBackend;
-use kuva::render::render::{Scene, TextAnchor};
+use kuva::render::render::{Primitive, Scene, TextAnchor};
 use kuva::{PdfBackend, PngBackend};
 
 use super::ink::Canvas;
@@ -29,9 +29,7 @@ impl Figure {
         let bytes = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("svg") => self.svg().into_bytes(),
             Some("pdf") => PdfBackend::new().render_scene(&self.sheet_in_own_font()).map_err(failed)?,
-            Some("png") => {
-                PngBackend::new().with_scale(PNG_SCALE).render_scene(&self.sheet_in_own_font()).map_err(failed)?
-            }
+            Some("png") => png_of(self.sheet_in_own_font()).map_err(failed)?,
             Some("csv") => self.data().render(Format::Csv).into_bytes(),
             _ => {
                 return Err(
@@ -72,6 +70,22 @@ impl Figure {
         canvas.scene.height += MARGIN;
         canvas.scene.with_background(Some("white"))
     }
+}
+
+/// kuva scales all of a picture but the lengths of its dashes.
+fn png_of(mut scene: Scene) -> Result<Vec<u8>, String> {
+    for element in &mut scene.elements {
+        let dashes = match element {
+            Primitive::Line { stroke_dasharray, .. } | Primitive::PolyLine { stroke_dasharray, .. } => stroke_dasharray,
+            Primitive::Path(path) => &mut path.stroke_dasharray,
+            _ => continue,
+        };
+        if let Some(dashes) = dashes {
+            let lengths = dashes.split(' ').filter_map(|length| length.parse::<f32>().ok());
+            *dashes = lengths.map(|length| (PNG_SCALE * length).to_string()).collect::<Vec<_>>().join(" ");
+        }
+    }
+    PngBackend::new().with_scale(PNG_SCALE).render_scene(&scene)
 }
 
 /// A view box lets the picture scale with its page.

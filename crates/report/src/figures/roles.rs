@@ -101,8 +101,14 @@ impl Lines<'_> {
             let has_enough_colors = wishes.color.is_some() || self.count_by(&roles.colors).len() <= most_colors;
             has_enough_colors && wishes.facet.is_none_or(|facet| roles.facets == [facet])
         };
-        let best = choices.into_iter().map(roles_with).filter(is_allowed).min_by_key(|roles| self.panels(roles))?;
-        (self.panels(&best) <= MOST_PANELS).then_some(best)
+        let fitting =
+            choices.into_iter().map(roles_with).filter(is_allowed).filter(|roles| self.panels(roles) <= MOST_PANELS);
+        fitting.min_by_key(|roles| (self.are_crossed(&roles.colors), self.panels(roles)))
+    }
+
+    /// Whether there are two keys, and both apply to every line. A level of one would then have several colours.
+    fn are_crossed(&self, keys: &[Key]) -> bool {
+        keys.len() > 1 && self.count_by(keys).keys().flatten().all(|level| !level.is_null())
     }
 
     fn panels(&self, roles: &Roles) -> usize {

@@ -58,7 +58,7 @@ impl Topic {
                 let exact =
                     measure.exact.map_or(String::new(), |exact| format!(" Theory gives {}.", significant(exact, 5)));
                 let sentence = format!("It is {}.{exact}", with_unit(&Cell::of_measure(&measure), metric));
-                vec![Finding { sentence, effect: Some(1.0) }]
+                vec![Finding { headline: Some((sentence.clone(), 0.0)), sentence }]
             }
             _ => levels.findings(metric),
         };
@@ -77,14 +77,14 @@ impl Topic {
     }
 
     fn in_short(&self, view: &View) -> Markup {
-        let clear: Vec<_> = self.findings.iter().filter(|finding| finding.effect.is_some()).collect();
+        let clear: Vec<_> = self.findings.iter().filter_map(|finding| finding.headline.as_ref()).collect();
         let means = || view.rows.iter().filter_map(|row| row.mean(self.metric));
         let [least, most] =
             [means().fold(f64::INFINITY, f64::min), means().fold(0.0, f64::max)].map(|mean| significant(mean, 4));
         html! {
             @match (self.advice.first(), clear.first()) {
                 (Some(advice), _) => (advice),
-                (None, Some(_)) => @for finding in clear.iter().take(LEADING_FINDINGS) { (finding.sentence) " " },
+                (None, Some(_)) => @for (sentence, _) in clear.iter().take(LEADING_FINDINGS) { (sentence) " " },
                 (None, None) if least == most => { "It is " (most) " in every scenario." },
                 (None, None) => { "No setting clearly changes it. Its means lie between " (least) " and " (most) "." },
             }

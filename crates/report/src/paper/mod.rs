@@ -190,7 +190,7 @@ impl<'a, 'b> Review<'a, 'b> {
             by_distribution.push(self.table_row(vec![DISTRIBUTIONS[distribution].into()], Some(printed), &choice));
         }
         let title = |offset: usize, what: &str| {
-            format!("Table {}: {}, {what}", first_table_of(strategy) + offset, STRATEGIES[strategy])
+            format!("The paper's Table {}: {}, {what}", first_table_of(strategy) + offset, STRATEGIES[strategy])
         };
         [
             Self::table(title(0, "each run"), &["mean_ms", "distribution", "sigma_ratio"], by_run),
@@ -205,7 +205,7 @@ impl<'a, 'b> Review<'a, 'b> {
             let choice = |run: &Run| run.strategy == strategy;
             rows.push(self.table_row(vec![STRATEGIES[strategy].into()], Some(printed), &choice));
         }
-        let mut table = Self::table("Table 13: by strategy".into(), &["strategy"], rows);
+        let mut table = Self::table("The paper's Table 13: by strategy".into(), &["strategy"], rows);
         table.notes.push("The published figure averages the four distributions' averages, which gives 5 Weibull runs the weight of 15 others. The other columns weigh every run the same.".into());
         table
     }
@@ -217,7 +217,7 @@ impl<'a, 'b> Review<'a, 'b> {
             rows.push(self.table_row(vec![DISTRIBUTIONS[distribution].into()], Some(printed), &choice));
         }
         rows.push(self.table_row(vec!["all 150 runs".into()], None, &|_| true));
-        Self::table("Table 14: by distribution".into(), &["distribution"], rows)
+        Self::table("The paper's Table 14: by distribution".into(), &["distribution"], rows)
     }
 
     pub fn html(&self, figures: &Markup) -> Markup {
