@@ -67,7 +67,9 @@ fn too_few_trials_are_inconclusive_and_the_trials_named_would_tell() {
     let pair = &desk.json("compare liars --by byzantine --metric byzantine_share")[0];
     assert!((10..100).contains(&pair["trials_to_see"].as_u64().unwrap()), "{pair}");
     let page = report(&desk, "liars");
-    assert!(page.contains("safety_violations is inconclusive") || page.contains("safety_violations ranges"), "{page}");
+    let (_, section) = page.split_once(r#"<section id="safety_violations">"#).unwrap();
+    let finding = section.split("<li>").nth(1).unwrap();
+    assert!(finding.starts_with("It rises") || finding.starts_with("The trials cannot tell"), "{finding}");
 }
 
 #[test]
@@ -76,7 +78,7 @@ fn a_side_that_stalls_more_never_wins() {
     desk.ok("run --protocol qbft --nodes 4 --crashed 1 --max-views 1,20 --trials 1000 --out views");
     assert_eq!(verdict(&desk, "views --by max_views --metric block_ms"), "no winner: first stalls more");
     assert_eq!(verdict(&desk, "views --by max_views --metric stall_rate"), "first is higher");
-    assert!(report(&desk, "views").contains("but max_views 1 is no winner, since it stalls more"));
+    assert!(report(&desk, "views").contains("But max_views 1 is no winner, since it stalls more"));
 
     desk.ok("run -q --selection min,quorum --pool 2,5 --trials 100 --out pools");
     let pair = &desk.json("compare pools --by selection")[0];
@@ -127,18 +129,22 @@ fn findings_quote_the_table_below_them() {
         let page = report(&desk, study);
         let rows = table_rows(&page);
         let mut ranges = 0;
-        for finding in page.split("<li>Across ").skip(1).map(|rest| rest.split("</li>").next().unwrap()) {
-            let axis = finding.split([':', ' ']).next().unwrap();
-            for range in finding.split(" from ").skip(1) {
-                let range = range.split(", but ").next().unwrap().split(". ").next().unwrap().trim_end_matches('.');
-                for end in range.split(" to ") {
-                    let (value, level) = end.rsplit_once(" at ").unwrap();
-                    let level = level.trim_start_matches(axis).trim_start();
-                    let is_its_row = |row: &&Vec<&str>| row.len() > 2 && row[..2] == [axis, level];
-                    assert!(rows.iter().find(is_its_row).unwrap().contains(&value), "{study}: {axis} {end}");
-                }
-                ranges += 1;
+        for finding in page.split("<li>").skip(1).map(|rest| rest.split("</li>").next().unwrap()) {
+            let Some((low, high)) = finding.split_once(" from ").and_then(|(_, range)| range.split_once(", to "))
+            else {
+                continue;
+            };
+            let (low, setting) = low.split_once(" when ").unwrap();
+            let (axis, at_low) = setting.split_once(" is ").unwrap();
+            let (high, at_high) = high.split_once(" when it is ").unwrap();
+            for (value, level) in [(low, at_low), (high, at_high.split(". ").next().unwrap().trim_end_matches('.'))] {
+                let is_its_row = |row: &&Vec<&str>| row.len() > 2 && row[..2] == [axis, level];
+                assert!(
+                    rows.iter().find(is_its_row).unwrap().contains(&value.trim_end_matches(" ms")),
+                    "{study}: {finding}"
+                );
             }
+            ranges += 1;
         }
         assert!(ranges >= 6, "{study}");
     }

@@ -86,7 +86,7 @@ impl Topic {
                 (Some(advice), _) => (advice),
                 (None, Some(_)) => @for (sentence, _) in clear.iter().take(LEADING_FINDINGS) { (sentence) " " },
                 (None, None) if least == most => { "It is " (most) " in every scenario." },
-                (None, None) => { "No setting clearly changes it. Its means lie between " (least) " and " (most) "." },
+                (None, None) => { "The trials show no clear effect of any setting. Its means lie between " (least) " and " (most) "." },
             }
         }
     }
@@ -106,14 +106,14 @@ impl Topic {
 pub fn answer(view: &View, topics: &[Topic], verdicts: &[String]) -> Markup {
     html! {
         div #answer {
-            @if !verdicts.is_empty() { p { b { (verdicts.join(" ")) } " " a href="#paper" { "See every claim." } } }
+            @if !verdicts.is_empty() { p { strong { (verdicts.join(" ")) } " " a href="#paper" { "See every claim." } } }
             @if let Some([advice, costs @ ..]) = recommendation(view).as_deref() {
-                p { b { (advice) } }
+                p { strong { (advice) } }
                 ul { @for sentence in costs { li { (sentence) } } }
             }
             @for topic in topics.iter().take(LEADING_METRICS) {
                 p {
-                    a href={ "#" (topic.metric) } { b { (topic.metric.title()) } } ". " (topic.in_short(view))
+                    a href={ "#" (topic.metric) } { strong { (topic.metric.title()) } } ". " (topic.in_short(view))
                     br; (topic.definition())
                 }
             }
