@@ -140,7 +140,10 @@ fn findings_quote_the_table_below_them() {
             for (value, level) in [(low, at_low), (high, at_high.split(". ").next().unwrap().trim_end_matches('.'))] {
                 let is_its_row = |row: &&Vec<&str>| row.len() > 2 && row[..2] == [axis, level];
                 assert!(
-                    rows.iter().find(is_its_row).unwrap().contains(&value.trim_end_matches(" ms")),
+                    rows.iter()
+                        .find(is_its_row)
+                        .unwrap()
+                        .contains(&value.trim_end_matches(" ms").trim_end_matches(" rounds")),
                     "{study}: {finding}"
                 );
             }

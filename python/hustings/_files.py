@@ -57,7 +57,7 @@ def _rows(key: str, data: Any) -> Rows:
     """The first row names the columns, or else numbers them."""
     if hasattr(data, "itertuples"):
         return _rows_of_pandas(key, data)
-    if hasattr(data, "value_counts") and hasattr(data, "index"):
+    if hasattr(data, "iloc"):
         return _rows_of_series(key, data)
     if hasattr(data, "to_pydict"):
         return _rows_of_columns(data.to_pydict())

@@ -108,7 +108,7 @@ def test_show_trace_audit_and_a_dry_run():
 def test_a_formula_stays_text_in_a_notebook():
     run = hustings.run(score=["timeout<wins", "wins"], trials=2, quiet=True)
     for shown in [run, run.summary, hustings.show(run)]:
-        assert "<table>" in shown._repr_html_()
+        assert "</table>" in shown._repr_html_()
         assert "timeout&lt;wins" in shown._repr_html_()
 
 
