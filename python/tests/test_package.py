@@ -77,7 +77,7 @@ def test_shards_merge_and_compare():
     row = hustings.compare(merged, by="selection", metric="timeout_ms", where={"nodes": 10}).to_polars()
     assert row["verdict"][0] == "first is lower"
     assert row["ci_low"][0] - 0.02 < -25 / 11 < row["ci_high"][0] + 0.02
-    assert "Findings" in hustings.report("merged").read_text()
+    assert "Contents" in hustings.report("merged").read_text()
 
 
 def test_mistakes_raise_ordinary_exceptions():
