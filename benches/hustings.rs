@@ -6,7 +6,10 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use hustings::{Draft, Engine, Keep, Kept, Key, KeyedScenario, Options, Registry, SimdLevel, Study};
+use hustings::{
+    Draft, Engine, Format, Keep, Kept, Key, KeyedScenario, Metric, Options, Plot, Query, Registry, Results, SimdLevel,
+    Study,
+};
 use hustings_model::engine::{Job, Streams};
 use hustings_model::{Network, TrialResults};
 use hustings_stats::Totals;
@@ -187,6 +190,29 @@ fn output(criterion: &mut Criterion) {
     });
 }
 
+/// Whole calls on all cores, as a program of the user's makes them.
+fn library(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("library");
+    group.sampling_mode(SamplingMode::Flat);
+    for (size, most_nodes) in [("100 scenarios", 4), ("1,000 scenarios", 13)] {
+        let mut time = |row: &str, work: &dyn Fn()| {
+            group.bench_function(format!("{row} on {size}"), |bencher| bencher.iter(work));
+        };
+        let grid = || study(&format!("nodes=4..{most_nodes} spread=1..10 tick_ms=0..9 trials=32"));
+        let place = tempfile::tempdir().unwrap();
+        let options = Options { out: Some(place.path().join("run")), ..Options::default() };
+        let results = Results::of(hustings::run(grid(), &options, &mut ()).unwrap().folder).unwrap();
+        let plot = Plot { x: Some("spread".into()), y: Some(Metric::Dispersion), ..Plot::default() };
+        time("`run_in_memory`, with 32 trials each", &|| {
+            drop(hustings::run_in_memory(grid(), &Options::default(), &mut ()).unwrap())
+        });
+        time("`Results::open`", &|| drop(Results::open(&results.path).unwrap()));
+        time("`show`", &|| drop(hustings::show(&results, &Query::default(), Format::Table).unwrap()));
+        time("`plot`, as SVG", &|| drop(hustings::plot(&results, &plot).unwrap().svg()));
+        time("`write_report`", &|| drop(hustings::write_report(&results).unwrap()));
+    }
+}
+
 criterion_group! {
     name = benches;
     config = Criterion::default()
@@ -194,6 +220,6 @@ criterion_group! {
         .nresamples(2000)
         .warm_up_time(Duration::from_millis(50))
         .measurement_time(Duration::from_millis(250));
-    targets = levels, laws, sizes, keys, protocols, output
+    targets = levels, laws, sizes, keys, protocols, output, library
 }
 criterion_main!(benches);

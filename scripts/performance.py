@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Measures hustings and rewrites the figures in docs/performance.md. Needs numpy, scipy and numba."""
+"""Measures hustings and rewrites the figures in docs/performance.md.
+
+It needs numpy, scipy and numba, and the Python package of the same source.
+"""
 
 import json
 import os
@@ -31,6 +34,7 @@ COMMANDS = [
     "compare wide --by nodes",
     "report wide",
 ]
+KERNEL_RACES = ["alike", "unlike", "odd", "score", "protocol"]
 GROUPS = {
     "levels": "SIMD levels, at 10 nodes",
     "laws": "Distributions, at 10 nodes",
@@ -38,6 +42,7 @@ GROUPS = {
     "keys": "Rules and keys",
     "protocols": "Protocols",
     "output": "Totals and Parquet",
+    "library": "Calls to the Rust library",
 }
 
 
@@ -46,16 +51,16 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def race(*flags: str) -> str:
+def race(groups: list[str], *flags: str) -> str:
     """Each row at its closest in three races, since the peers are faster in some processes than in others."""
-    groups = ["alike", "unlike", "odd", "protocol", "faults"]
     command = [sys.executable, str(ROOT / "benches/peers/race.py"), str(PROGRAM), *flags, *groups]
     races = [subprocess.check_output(command, text=True).splitlines() for _ in range(3)]
     rows = [min(attempts, key=closest_lead) for attempts in zip(*races)]
-    mean = statistics.geometric_mean(closest_lead(row) for row in rows if row.endswith("numba-lanes"))
-    return (
-        "```text\n" + "\n".join(rows) + f"\n```\n\nThe geometric mean of the leads over `numba-lanes` is {mean:.1f}x.\n"
-    )
+    text = "```text\n" + "\n".join(rows) + "\n```\n"
+    leads = [closest_lead(row) for row in rows if row.endswith("numba-lanes")]
+    if leads:
+        text += f"\nThe geometric mean of the leads over `numba-lanes` is {statistics.geometric_mean(leads):.1f}x.\n"
+    return text
 
 
 def closest_lead(row: str) -> float:
@@ -84,7 +89,10 @@ def benchmarks() -> Iterator[str]:
         about = json.loads(path.read_text())
         nanoseconds = json.loads(path.with_name("estimates.json").read_text())["median"]["point_estimate"]
         row, column = about["function_id"].rsplit(" on ", 1)
-        rates[about["group_id"]].setdefault(row, {})[column] = 1e3 * about["throughput"]["Elements"] / nanoseconds
+        rounds = about["throughput"] and about["throughput"]["Elements"]
+        rates[about["group_id"]].setdefault(row, {})[column] = (
+            1e3 * rounds / nanoseconds if rounds else nanoseconds / 1e6
+        )
     for group, title in GROUPS.items():
         for found in rates[group].values():
             if "kernel" in found and "reference" in found:
@@ -94,7 +102,8 @@ def benchmarks() -> Iterator[str]:
             [row, *(f"{float(f'{found[column]:.3g}'):g}" if column in found else "–" for column in columns)]
             for row, found in rates[group].items()
         ]
-        yield f"### {title}\n\n{table(['million rounds/s', *columns], rows)}"
+        unit = "ms" if group == "library" else "million rounds/s"
+        yield f"### {title}\n\n{table([unit, *columns], rows)}"
 
 
 def main() -> None:
@@ -102,10 +111,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         whole_commands = commands(folder)
         run = json.loads(Path(folder, "paper/run.json").read_text())
-    sections = [f"## Beside the peers\n\n{race()}"]
+    sections = [f"## Beside the peers\n\n{race(KERNEL_RACES)}"]
     if run["simd"] == "avx512":
-        sections.append(f"### With all held to AVX2\n\n{race('--avx2')}")
-    sections += [f"## Whole commands\n\n{whole_commands}", "## Benchmarks\n", *benchmarks()]
+        sections.append(f"### With all held to AVX2\n\n{race(KERNEL_RACES, '--avx2')}")
+    sections.append(f"### On faulty networks\n\n{race(['faults'])}")
+    features = subprocess.check_output([sys.executable, ROOT / "scripts/features.py", PROGRAM], text=True)
+    sections += [
+        f"## Whole commands\n\n{whole_commands}",
+        f"## Each feature\n\n{features}",
+        "## Benchmarks\n",
+        *benchmarks(),
+    ]
     machine = f"Measured on {run['threads']} cores of an {run['cpu']} with {run['simd']}, hustings {run['version']}.\n"
     PAGE.write_text("\n".join([PAGE.read_text().split(MARK)[0] + MARK + "\n", machine, *sections]))
 
