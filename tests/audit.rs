@@ -70,7 +70,7 @@ fn a_validator_that_never_proposed_counts_as_zero() {
 fn a_rotation_gives_missed_turns_and_gaps() {
     let desk = Desk::new();
     desk.write("roster.csv", "name\na\nb\nc\nd\n");
-    desk.write("log.csv", "height,timestamp,proposer\n6,40,a\n5,35,d\n1,0,a\n2,5,b\n3,20,d\n4,25,b\n");
+    desk.write("log.csv", "height,timestamp,proposer\n6,45,a\n5,40,d\n1,0,a\n2,5,b\n3,20,d\n4,30,b\n");
     let missed = |model: &str| {
         desk.json(&format!("audit log.csv --roster roster.csv {model}"))
             .as_array()
@@ -82,7 +82,7 @@ fn a_rotation_gives_missed_turns_and_gaps() {
     assert_eq!([missed("--protocol qbft"), missed("--protocol clique")], [[1, 0, 2, 0], [1, 0, 1, 0]]);
     assert!(
         desk.ok("audit log.csv --roster roster.csv --protocol qbft")
-            .contains("The 3 blocks after a missed turn took: mean 10 s, median 10 s, longest 15 s")
+            .contains("The 3 blocks after a missed turn took: mean 11.7 s, median 10 s, longest 15 s")
     );
     // Priorities give a, b, c, d, a: the stand-in for c keeps its own turn too.
     desk.write("log.csv", "height,proposer\n1,a\n2,b\n3,d\n4,d\n5,a\n");

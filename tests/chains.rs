@@ -65,6 +65,12 @@ fn a_genesis_gives_the_chain_as_its_client_runs_it_now() {
 }
 
 #[test]
+fn the_client_that_the_user_names_gives_the_defaults() {
+    let chain = with_files(&[("genesis", &genesis(r#""qbft": {"requesttimeoutseconds": 7}"#))], "client=goquorum");
+    assert_eq!(values(&chain, &[Key::BlockPeriodMs, Key::ViewTimeoutMs]), "5000 7000");
+}
+
+#[test]
 fn a_run_says_where_each_value_came_from_and_what_it_left() {
     let desk = Desk::new();
     desk.write("genesis.json", &genesis(r#""isQuorum": true, "qbft": {"requesttimeoutseconds": 7, "epochLength": 9}"#));
@@ -253,6 +259,14 @@ fn an_audit_blames_only_the_guilty() {
     assert_eq!(missed(&joins, "--protocol qbft"), [0; 5]);
     let leaves = [["11", "22", "25", "33", "44"].repeat(3), FOUNDERS.repeat(3)].concat();
     assert_eq!(missed(&leaves, "--protocol qbft"), [0; 5]);
+
+    // No block is late, so a founder was voted out, and a validator of today's joined after the log.
+    desk.write("genesis.json", &genesis(BESU));
+    desk.write("today.json", &json!({"result": (["11", "22", "33", "44", "55"].map(address))}).to_string());
+    let voted_out = [FOUNDERS.repeat(3), ["11", "22", "33"].repeat(4)].concat();
+    assert_eq!(missed(&voted_out, "--genesis genesis.json"), [0; 4]);
+    assert_eq!(missed(&FOUNDERS.repeat(6), "--genesis genesis.json --roster today.json"), [0; 5]);
+    assert_eq!(missed(&["22", "33", "44", "11"].repeat(6), "--protocol clique --roster today.json"), [0; 5]);
 }
 
 #[test]
@@ -267,6 +281,13 @@ fn a_failed_round_of_cometbft_shows_in_the_next_timestamp() {
     desk.write("log.csv", &text);
     let found = desk.ok("audit log.csv --roster roster.json --protocol tendermint");
     assert!(found.contains("in turn took: mean 5 s") && found.contains("missed turn took: mean 9 s"), "{found}");
+
+    // From height 113 the order is another, as after a delegation, and no block is late.
+    let turns = [FOUNDERS.repeat(3), ["44", "11", "33", "22"].repeat(8)].concat();
+    let rows = log(&turns, |height, time, proposer| format!("{},{time},{proposer}\n", 100 + height));
+    desk.write("log.csv", &format!("height,timestamp,proposer\n{}", rows.concat()));
+    let found = desk.ok("audit log.csv --roster roster.json --protocol tendermint");
+    assert!(found.contains("has 0 missed turns") && found.contains("From about height 113"), "{found}");
 }
 
 #[test]

@@ -25,6 +25,7 @@ struct Reading {
     path: String,
     /// The protocol and the validators of the genesis that a roster joins.
     chain: Option<(&'static str, Vec<String>)>,
+    wants_round_trips: bool,
 }
 
 impl FileCache {
@@ -37,7 +38,7 @@ impl FileCache {
     pub fn read(&mut self, kind: FileKind, path: &str, context: Context) -> Result<Arc<Input>, Invalid> {
         let genesis = context.genesis.filter(|_| kind == FileKind::Roster);
         let chain = genesis.map(|genesis| (genesis.protocol.value, genesis.validators.clone()));
-        let reading = Reading { kind, path: path.to_owned(), chain };
+        let reading = Reading { kind, path: path.to_owned(), chain, wants_round_trips: context.wants_round_trips };
         if let Some(input) = self.read.get(&reading) {
             return Ok(input.clone());
         }
@@ -67,7 +68,9 @@ pub fn parse(kind: FileKind, bytes: &[u8], context: Context) -> Result<(Content,
         FileKind::Roster => {
             roster::read(&text, context).map(|(roster, note)| (Content::Roster(Box::new(roster)), note))
         }
-        FileKind::Samples => samples::read(&text).map(|(samples, note)| (Content::Samples(Arc::new(samples)), note)),
+        FileKind::Samples => {
+            samples::read(&text, context).map(|(samples, note)| (Content::Samples(Arc::new(samples)), note))
+        }
         FileKind::Matrix => {
             matrix::read(&text, context).map(|(matrix, note)| (Content::Matrix(Arc::new(matrix)), note))
         }

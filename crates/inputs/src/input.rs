@@ -31,6 +31,8 @@ pub enum FileKind {
 pub struct Context<'a> {
     /// The genesis that a roster joins.
     pub genesis: Option<&'a Genesis>,
+    /// Whether a matrix is to hold round trips, and not one-way delays.
+    pub wants_round_trips: bool,
     /// Whether a run of format 1 stored it. It is then read as it was for that run.
     pub is_of_format_1: bool,
 }

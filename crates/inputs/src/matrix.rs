@@ -9,8 +9,8 @@ use hustings_text::spelling::fold;
 use hustings_text::{Invalid, invalid, require};
 
 use crate::input::Context;
-use crate::samples::names_other_unit;
-use crate::sheet::{Header, Sheet, cell, find_loosely, width};
+use crate::samples::{names_other_unit, refuse_stated_unit};
+use crate::sheet::{Header, Sheet, cell, find_loosely, refuse_total, width};
 
 /// What a cell may hold where a time was not measured.
 const GAP_MARKS: &[&str] = &["", "-", "–", "na", "n/a", "#n/a", "nan"];
@@ -85,15 +85,18 @@ pub fn read(text: &str, context: Context) -> Result<(Matrix, String), Invalid> {
     let names_pairs =
         |header: &Header| find_loosely(&header.names, FROM).and(find_loosely(&header.names, TO)).is_some();
     let (routes, remark) = match sheet.header_where(names_pairs)? {
-        Some(header) => read_pairs(&sheet, &header)?,
-        None => read_table(&sheet)?,
+        Some(header) => read_pairs(&sheet, &header, context)?,
+        None => read_table(&sheet, context)?,
     };
+    if !context.is_of_format_1 {
+        refuse_total(&routes.labels)?;
+    }
     require!(routes.times.iter().any(|row| !row.is_empty()), "it has no times; add a row for each region");
     let mut note = counted(routes.labels.len() as u64, "region") + &remark;
     Ok((routes.into_matrix(!context.is_of_format_1, &mut note), note))
 }
 
-fn read_pairs(sheet: &Sheet, header: &Header) -> Result<(Routes, String), Invalid> {
+fn read_pairs(sheet: &Sheet, header: &Header, context: Context) -> Result<(Routes, String), Invalid> {
     let names = &header.names;
     let [from, to] = [FROM, TO].map(|wanted| find_loosely(names, wanted).unwrap_or(0));
     let others: Vec<_> =
@@ -103,6 +106,8 @@ fn read_pairs(sheet: &Sheet, header: &Header) -> Result<(Routes, String), Invali
         _ => return Err(invalid!("it is a list of pairs, and no one column holds their times; call that column `ms`")),
     };
     require!(!names_other_unit(&names[time]), "`{}` is not in ms; convert the column to ms", names[time]);
+    refuse_stated_unit([names[time].as_str()])?;
+    refuse_other_kind(&names[time], context)?;
     let mut routes = Routes::default();
     sheet.each_record(header, |row| {
         let start = routes.region(cell(row, from))?;
@@ -121,10 +126,27 @@ fn read_pairs(sheet: &Sheet, header: &Header) -> Result<(Routes, String), Invali
     Ok((routes, format!(", as pairs with their times in `{}`{}", names[time], header.others(&[from, to, time]))))
 }
 
-fn read_table(sheet: &Sheet) -> Result<(Routes, String), Invalid> {
+/// Refuses round trips that were given as one-way delays, and the reverse, where a heading says which they are.
+fn refuse_other_kind(heading: &str, context: Context) -> Result<(), Invalid> {
+    let letters: String = heading.to_lowercase().chars().filter(char::is_ascii_alphabetic).collect();
+    let says_round_trip = letters.contains("rtt") || letters.contains("roundtrip");
+    let says_one_way = letters.contains("oneway");
+    if context.wants_round_trips {
+        require!(!says_one_way || says_round_trip, "`{heading}` holds one-way delays; give the file as delay_matrix");
+    } else {
+        require!(!says_round_trip || says_one_way, "`{heading}` holds round trips; give the file as rtt_matrix");
+    }
+    Ok(())
+}
+
+fn read_table(sheet: &Sheet, context: Context) -> Result<(Routes, String), Invalid> {
     let first_rows = sheet.first_rows()?;
     let table_width = first_rows.iter().map(width).max().unwrap_or(0);
     let header_index = find_header(&first_rows, table_width);
+    if !context.is_of_format_1 {
+        // The titles, and the corner of the header.
+        refuse_stated_unit(first_rows.iter().take(header_index + 1).map(|row| cell(row, 0)))?;
+    }
     // A sheet may leave its first columns empty.
     let body = &first_rows[header_index + 1..];
     let label_column =

@@ -15,7 +15,8 @@ use crate::input::{Context, Roster, RosterColumn};
 use crate::json::is_json;
 use crate::sheet::{Header, Sheet, cell, refuse_total};
 
-const NAME: &[&str] = &["name", "validator", "moniker", "address", "node"];
+const NAME: &[&str] = &["name", "validator", "moniker", "address", "node", "validator_address"];
+const ADDRESS: &[&str] = &["address", "validator_address"];
 const STAKE: &[&str] = &["stake", "voting_power", "power"];
 const OTHERS: &[&str] = &["mean_ms", "sigma_ratio", "region", "role"];
 const COSTS: &[Cost] = &[
@@ -139,7 +140,7 @@ impl Columns {
     fn of(header: &Header) -> Self {
         Self {
             name: header.column(NAME),
-            address: header.column(&["address"]),
+            address: header.column(ADDRESS),
             mean_ms: header.column(&["mean_ms"]),
             sigma_ratio: header.column(&["sigma_ratio"]),
             stake: header.column(STAKE),

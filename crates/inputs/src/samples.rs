@@ -5,6 +5,7 @@ use hustings_text::number::counted;
 use hustings_text::spelling::fold;
 use hustings_text::{Invalid, invalid, require};
 
+use crate::input::Context;
 use crate::sheet::{Header, MAX_MS, PREAMBLE, Sheet, cell, width};
 
 /// The names that the column of delays may have.
@@ -13,19 +14,24 @@ const COLUMN: &[&str] =
 /// Text that marks a file as the output of `ping`.
 const PING_MARKS: &[&str] = &["icmp_seq", "bytes of data", "data bytes", "ttl=", "packets transmitted"];
 const OTHER_UNITS: &[&str] = &["s", "sec", "seconds", "us", "µs", "ns"];
+const ROUND_TRIPS: &str = ". They are round trips: for one-way delays, give half that as the mean";
 /// A mean below this counts as zero.
 const MIN_MEAN_MS: f64 = 1e-6;
 /// Fewer lines than this may count upwards by chance.
 const MIN_NUMBERED_LINES: usize = 3;
 
 /// The delays, and a note for the user on what was read.
-pub fn read(text: &str) -> Result<(Samples, String), Invalid> {
+pub fn read(text: &str, context: Context) -> Result<(Samples, String), Invalid> {
     let mut remark = String::new();
     let delays = if is_ping(text) {
         let ping = Ping::parse(text)?;
         remark = ping.remark();
         ping.delays
     } else {
+        if !context.is_of_format_1 {
+            // A line with a separator may name other columns, whose units do not matter.
+            refuse_stated_unit(text.lines().take(PREAMBLE).filter(|line| !line.contains([',', ';', '\t'])))?;
+        }
         read_table(text, &mut remark)?
     };
     require!(!delays.is_empty(), "it holds no delays; give one number of ms on each line, or the output of ping");
@@ -76,7 +82,7 @@ impl Ping {
         if self.duplicates > 0 {
             remark += &format!(", without {}", counted(self.duplicates, "duplicate"));
         }
-        remark + ". They are round trips: for one-way delays, give half that as the mean"
+        remark + ROUND_TRIPS
     }
 }
 
@@ -111,6 +117,9 @@ fn read_named_column(sheet: &Sheet, header: &Header, remark: &mut String) -> Res
         *remark += &format!(" without its {}", counted(empty_cells, "empty cell"));
     }
     *remark += &header.others(&[column]);
+    if header.names[column].contains("rtt") {
+        *remark += ROUND_TRIPS;
+    }
     Ok(delays)
 }
 
@@ -154,6 +163,23 @@ pub fn names_other_unit(title: &str) -> bool {
     // The `s` of a possessive is not seconds.
     let title = title.to_lowercase().replace("'s", " ").replace("’s", " ");
     title.split(|c: char| !c.is_alphabetic()).any(|word| OTHER_UNITS.contains(&word))
+}
+
+/// Refuses a title or a heading that plainly states another unit, as `RTT in seconds`, `rtt (us)` and `latencyUs` do.
+///
+/// A lone `us` or `s` is not enough, since `US regions` and `us-east-1` name no unit.
+pub fn refuse_stated_unit<'a>(headings: impl IntoIterator<Item = &'a str>) -> Result<(), Invalid> {
+    for heading in headings {
+        let lower = heading.to_lowercase().replace("milliseconds", "ms");
+        let is_spelt_out =
+            ["in seconds", "(seconds)", "_seconds", "microsec", "nanosec"].iter().any(|words| lower.contains(words));
+        let is_bracketed = OTHER_UNITS
+            .iter()
+            .any(|unit| heading.contains(&format!("({unit})")) || heading.contains(&format!("[{unit}]")));
+        let is_a_suffix = ["Us", "Ns", "Sec"].iter().any(|unit| heading.trim_end().ends_with(unit));
+        require!(!(is_spelt_out || is_bracketed || is_a_suffix), "`{heading}` is not in ms; convert the times to ms");
+    }
+    Ok(())
 }
 
 /// Whether the line starts with its own number, counted from 0 or from 1, and a comma.

@@ -20,7 +20,7 @@ const VALIDATORS: &str = r#"{"result": {"validators": [{"address": "BB", "voting
 
 /// The other shapes of files, for the test that damages them.
 const SHAPES: [&str; 7] = [
-    "from,to,rtt_ms\na,b,20\nb,a,20\na,c,80\n",
+    "from,to,ms\na,b,20\nb,a,20\na,c,80\n",
     "Blockno,DateTime (UTC),Miner\n2,11/14/2023 10:13:24 PM,0xbb\n1,11/14/2023 10:13:22 PM,0xaa\n",
     r#"{"result": {"number": "0x1", "timestamp": "0x6553f102", "miner": "0xaa"}} {"number": 2, "timestamp": 9, "miner": "b"}"#,
     r#"{"result": [{"address": "0xaa", "proposedBlockCount": "0x1e"}, {"address": "0xbb", "proposedBlockCount": "0x2"}]}"#,
@@ -116,9 +116,9 @@ fn tables_give_their_values() {
     );
     assert_eq!(matrix::read(MATRIX, Context::default()).unwrap().0.ms, [1.5, 180.25, 179.0, 2.0]);
     assert_eq!(matrix::read("a,b\nb,3,4\na,1,2\n", Context::default()).unwrap().0.ms, [1.0, 2.0, 3.0, 4.0]);
-    assert_eq!(samples::read(SAMPLES).unwrap().0.sorted, [0.25, 7.0, 12.5]);
-    assert_eq!(samples::read("when,rtt_ms\n1,20\n2,10\n").unwrap().0.sorted, [10.0, 20.0]);
-    assert_eq!(samples::read(PING).unwrap().0.sorted, [28.0, 34.0]);
+    assert_eq!(samples::read(SAMPLES, Context::default()).unwrap().0.sorted, [0.25, 7.0, 12.5]);
+    assert_eq!(samples::read("when,rtt_ms\n1,20\n2,10\n", Context::default()).unwrap().0.sorted, [10.0, 20.0]);
+    assert_eq!(samples::read(PING, Context::default()).unwrap().0.sorted, [28.0, 34.0]);
     let log = Log::parse(LOG).unwrap();
     assert_eq!((log.counts, log.proposers, log.seconds), (vec![2, 1], vec![0, 1, 0], vec![100.0, 105.5, 110.0]));
     assert_eq!(Log::parse("Validator;Blocks\nana;7.0\nbo;0\n").unwrap().counts, [7, 0]);
@@ -185,6 +185,12 @@ fn faults_are_named_with_their_line() {
         (FileKind::Roster, "name,stakes\nana,1\n", "did you mean `stake`"),
         (FileKind::Roster, &VALIDATORS.replace(r#""total": "2""#, r#""total": "150""#), "one page"),
         (FileKind::Matrix, ",a,b\na,0,x\nb,1,0\n", "line 2: column `b`: `x` is not a number"),
+        (FileKind::Matrix, "RTT in seconds\n,a,b\na,0,1\nb,1,0\n", "not in ms"),
+        (FileKind::Matrix, "rtt (us),a,b\na,0,1\nb,1,0\n", "not in ms"),
+        (FileKind::Matrix, "from,to,latency_microseconds\na,b,1\n", "not in ms"),
+        (FileKind::Matrix, "from,to,rtt_ms\na,b,1\n", "give the file as rtt_matrix"),
+        (FileKind::Matrix, ",a,b\na,0,1\nb,1,0\nTotal,1,1\n", "looks like a total"),
+        (FileKind::Samples, "latencyUs\n200\n", "not in ms"),
         (FileKind::Samples, "12\n13\nfast\n", "line 3: `fast` is not a number"),
         (FileKind::Samples, "delay_ms\nabout 12\n13\n", "line 2: `about 12` is not a number"),
         (FileKind::Samples, "1,25\n2,31\n3,27\n", "row number"),
@@ -195,6 +201,26 @@ fn faults_are_named_with_their_line() {
         let message = digest(kind, text.as_bytes()).unwrap_err().0;
         assert!(message.contains(expected), "{message}");
     }
+}
+
+#[test]
+fn times_are_read_rightly_or_left_out() {
+    let gaps = |header: &str, times: [&str; 3]| {
+        let rows: String = times.iter().zip(1..).map(|(time, height)| format!("{height},a,{time}\n")).collect();
+        let seconds = Log::parse(&format!("height,proposer,{header}\n{rows}")).unwrap().seconds;
+        seconds.array_windows().map(|[a, b]| b - a).collect::<Vec<_>>()
+    };
+    assert_eq!(gaps("time", ["24/01/25 23:59:57", "24/01/25 23:59:59", "25/01/25 00:00:01"]), [2.0; 2]);
+    assert_eq!(gaps("date,time", ["2025-01-24,23:59:57", "2025-01-24,23:59:59", "2025-01-25,00:00:01"]), [2.0; 2]);
+    for times in [
+        ["45681.99995", "45681.99998", "45682.00001"],
+        ["1.700000e+09"; 3],
+        ["20250124235957", "20250124235959", "20250125000001"],
+        ["2025-01-24 00:00:00", "2025-01-24 00:00:00", "2025-01-25 00:00:00"],
+    ] {
+        assert!(gaps("time", times).is_empty(), "{times:?}");
+    }
+    assert!(Log::parse("miner,made\na,900\nb,50\n").unwrap_err().0.contains("`made` may be its count"));
 }
 
 proptest! {

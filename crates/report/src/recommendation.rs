@@ -1,9 +1,9 @@
 //! One timeout to put in a chain's genesis, beside the one that it has.
 //!
-//! A timeout is *long enough* if no scenario needs more views with it than with the longest that was tried. Views then fail only
-//! when their leader is down. A model has none of a real machine's pauses, so the advice is twice the shortest such timeout.
+//! A timeout is *long enough* if no scenario needs more views with it than with the longest that was tried. The views that
+//! still fail would do so under any timeout. A model has none of a real machine's pauses, so the advice is twice the shortest such timeout.
 
-use hustings_model::Metric;
+use hustings_model::{Client, Metric};
 use hustings_store::ScenarioRow;
 use hustings_study::{Key, Value};
 
@@ -29,19 +29,23 @@ pub fn recommendation(view: &View) -> Option<Vec<String>> {
     let others: Vec<_> = keys.into_iter().filter(|key| *key != Key::ViewTimeoutMs).collect();
     let settings = View::groups(&view.rows, &others);
 
-    let steady: Vec<_> = settings.iter().filter(|setting| !has_schedule(setting)).collect();
+    let steady: Vec<_> = settings.iter().filter(|setting| !has_schedule(setting) && !always_stalls(setting)).collect();
     let is_long_enough = |ms: &&f64| steady.iter().all(|setting| does_as_well(setting, **ms, longest_ms));
     let shortest_ms = *tried.iter().rev().take_while(is_long_enough).last().filter(|_| !steady.is_empty())?;
-    let Some(&advised_ms) = tried.iter().find(|ms| **ms >= MARGIN * shortest_ms && *ms % 1000.0 == 0.0) else {
-        let least = (MARGIN * shortest_ms / 1000.0).ceil() * 1000.0;
+    let least = (MARGIN * shortest_ms / 1000.0).ceil() * 1000.0;
+    let Some(&advised_ms) = tried.iter().find(|ms| (least..=MARGIN * least).contains(*ms) && *ms % 1000.0 == 0.0)
+    else {
         return Some(vec![format!("For a recommendation, add {least} to the values of view_timeout_ms.")]);
     };
 
     let change =
         if advised_ms == present_ms { "keep requesttimeoutseconds at" } else { "set requesttimeoutseconds to" };
+    // In GoQuorum a transition overrides the genesis, and an `istanbul` section has no timeout at all.
+    let needs_transition = advised_ms != present_ms && file.genesis()?.client.value == Client::GoQuorum;
+    let place = if needs_transition { ", in a new entry of config.transitions" } else { "" };
     let mut sentences = vec![format!(
-        "Recommendation: {change} {}. The chain now has {}. From {} s up, no view fails while its leader is up, and at least twice \
-         that leaves room for the pauses of real machines.",
+        "Recommendation: {change} {}{place}. The chain now has {}. Above {} s, a longer timeout prevents no view change. The advice \
+         is at least twice that, to leave room for the pauses of real machines.",
         advised_ms / 1000.0,
         present_ms / 1000.0,
         shortest_ms / 1000.0
@@ -59,6 +63,11 @@ pub fn recommendation(view: &View) -> Option<Vec<String>> {
 
 fn has_schedule(setting: &Group) -> bool {
     Metric::RecoveryMs.is_measured_in(&setting.rows[0].scenario)
+}
+
+/// No timeout helps such a setting, so it has no say.
+fn always_stalls(setting: &Group) -> bool {
+    setting.rows.iter().all(|row| row.mean(Metric::StallRate) > Some(0.5))
 }
 
 fn at<'a>(setting: &Group<'a>, timeout_ms: f64) -> Option<&'a ScenarioRow> {
@@ -85,7 +94,7 @@ fn cost(setting: &Group, keys: &[Key], advised_ms: f64, present_ms: f64) -> Opti
             "the next block takes",
         ),
         Value::Text(names) => (Metric::BlockMs, format!("With {} down", names.replace('+', " and ")), "a block takes"),
-        _ if scenario.faults.crashed.count == 0 => (Metric::BlockMs, "With all up".into(), "a block takes"),
+        _ if scenario.faults.crashed.count == 0 => (Metric::BlockMs, "With none crashed".into(), "a block takes"),
         _ => (Metric::BlockMs, format!("With {} down", scenario.faults.crashed.count), "a block takes"),
     };
     let is_named = |key: &Key| [Key::Crashed, Key::Schedule, Key::Rounds, Key::Placement].contains(key);
@@ -94,11 +103,15 @@ fn cost(setting: &Group, keys: &[Key], advised_ms: f64, present_ms: f64) -> Opti
     if !label(&rest, &levels).is_empty() {
         start += &format!(" ({})", label(&rest, &levels));
     }
-    let time = |row: &ScenarioRow| match row.mean(metric).filter(|_| row.mean(Metric::StallRate) == Some(0.0)) {
-        Some(ms) => format!("{} s", significant(ms / 1000.0, 3)),
-        None => "so long that the chain stalls".into(),
+    let time = |row: &ScenarioRow| {
+        let ms = row.mean(metric).filter(|_| row.mean(Metric::StallRate) == Some(0.0))?;
+        Some(format!("{} s", significant(ms / 1000.0, 3)))
     };
-    let now =
-        at(setting, present_ms).filter(|_| advised_ms != present_ms).map(|row| format!(", against {} now", time(row)));
-    Some(format!("{start}, {verb} {}{}.", time(at(setting, advised_ms)?), now.unwrap_or_default()))
+    let outcome = time(at(setting, advised_ms)?).map_or("the chain stalls".into(), |time| format!("{verb} {time}"));
+    let now = match at(setting, present_ms).filter(|_| advised_ms != present_ms).map(time) {
+        Some(Some(time)) => format!(", against {time} now"),
+        Some(None) => "; with the present timeout, it stalls".into(),
+        None => String::new(),
+    };
+    Some(format!("{start}, {outcome}{now}."))
 }

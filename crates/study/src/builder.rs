@@ -95,6 +95,10 @@ impl Builder {
         Some(self.scenario.consensus.as_ref()?.protocol)
     }
 
+    pub fn client(&self) -> Client {
+        self.scenario.consensus.as_ref().map_or(Client::default(), |consensus| consensus.client)
+    }
+
     pub fn protocol_uses(&self, key: &str) -> bool {
         self.protocol().is_some_and(|protocol| protocol.keys.contains(&key))
     }

@@ -159,7 +159,11 @@ impl<'a> Grid<'a> {
             (Kind::Rule, Value::Text(name)) => self.catalog.rule(name),
             (Kind::Protocol, Value::Text(name)) => self.catalog.protocol(name),
             (Kind::File(kind), Value::Text(path)) => {
-                let context = Context { genesis: so_far.genesis(), is_of_format_1: self.is_of_format_1 };
+                let context = Context {
+                    genesis: so_far.genesis(),
+                    wants_round_trips: key == Key::RttMatrix,
+                    is_of_format_1: self.is_of_format_1,
+                };
                 self.files.read(kind, path, context).map(Value::File)
             }
             _ => Ok(value.clone()),

@@ -96,7 +96,7 @@ keys! {
     Precision: setting("precision", INSIDE_ONE);
     /// The metric that precision watches
     PrecisionOf: setting("precision_of", Kind::Choice(Metric::NAMES)).default("mse");
-    /// What simulates the trials; auto takes the kernel, which is faster, wherever it gives the same answers
+    /// What simulates the trials; auto takes the kernel, which is faster, wherever its means are the same up to chance
     Engine: setting("engine", Kind::Choice(&["auto", "kernel", "reference"])).default("auto");
 
     /// A Besu or GoQuorum genesis: protocol, validators, block period and timeout
@@ -130,9 +130,9 @@ keys! {
         .in_format_1("besu")
         .default_from(|so_far| (so_far.genesis()?.client.value == Client::GoQuorum).then_some(Value::Choice(1, CLIENTS[1])))
         .only_if(|so_far| so_far.protocol_uses("client"), "it needs protocol qbft or clique");
-    /// How long nodes wait for a leader's block before they try the next leader, in ms; under clique, it scales a stand-in's wait
+    /// How long nodes wait for a leader's block before they try the next leader, in ms; by default the protocol's own, such as 1000 under qbft
     ViewTimeoutMs: key("view_timeout_ms", Consensus, POSITIVE_MS, |to, value| to.consensus().view_timeout_ms = value.real())
-        .default_from(|so_far| time_in_file(&so_far.genesis()?.view_timeout_ms).filter(|_| so_far.has_views()))
+        .default_from(|so_far| so_far.genesis()?.times_under(so_far.client()).1.map(Value::Real).filter(|_| so_far.has_views()))
         .only_with_blocks();
     /// The longest that a view's timeout gets, in ms
     MaxTimeoutMs: key("max_timeout_ms", Consensus, or_none(POSITIVE_MS), |to, value| to.consensus().max_timeout_ms = Some(value.real()))
@@ -147,7 +147,7 @@ keys! {
     BlockPeriodMs: key("block_period_ms", Consensus, TIME_MS, |to, value| to.consensus().block_period_ms = value.real())
         .default("0")
         .default_from(|so_far| match so_far.genesis() {
-            Some(genesis) => Some(Value::Real(genesis.block_period_ms.value)),
+            Some(genesis) => Some(Value::Real(genesis.times_under(so_far.client()).0)),
             None => time_in_file(&so_far.roster()?.timeout_commit_ms).filter(|_| so_far.protocol_waits_after_commit()),
         })
         .only_with_blocks();
@@ -162,11 +162,11 @@ keys! {
     ProcessingMs: key("processing_ms", Consensus, TIME_MS, |to, value| to.consensus().processing_ms = value.real())
         .default("0")
         .only_if(|so_far| so_far.needs_cost("processing_ms"), NEEDS_A_COST);
-    /// The most views that one block may take before the chain counts as stalled; a capped timer gets more during a partition or a schedule
+    /// The most views that one block may take before the chain counts as stalled; with max_timeout_ms, views during a partition or a schedule do not count
     MaxViews: key("max_views", Consensus, Kind::Count(1, 100), |to, value| to.consensus().max_views = value.count() as u32)
         .default("20")
         .only_under_a_protocol();
-    /// Under raft, the time between the leader's heartbeats in ms; it fails at a random moment between two
+    /// Under raft, the time between the leader's heartbeats in ms; the leader crashes at a random moment between two heartbeats
     HeartbeatMs: key("heartbeat_ms", Consensus, TIME_MS, |to, value| to.consensus().failover.heartbeat_ms = value.real())
         .default("0")
         .only_if(|so_far| so_far.protocol_uses("heartbeat_ms"), "it needs protocol raft");
@@ -232,7 +232,7 @@ keys! {
         .default("50")
         .default_from(|so_far| Some(Value::Real(so_far.scenario.timeouts.as_ref()?.samples.as_ref()?.mean)))
         .only_if(Builder::needs_a_mean, NEEDS_A_MEAN);
-    /// How widely a node's timeouts vary, as sigma over the mean; 0.25 around 50 ms gives uniform timeouts from 25 to 75 ms
+    /// How widely a node's timeouts vary, as their standard deviation (sigma) divided by their mean; 0.25 around 50 ms gives uniform timeouts from 25 to 75 ms
     SigmaRatio: key("sigma_ratio", Timeouts, SIGMA_RATIO, |to, value| to.timeouts().sigma_ratio = PerNode::Same(value.real()))
         .default("0.25")
         .only_if(Builder::needs_a_sigma, "it needs a uniform, normal or lognormal distribution, and no such column in the roster");
@@ -331,7 +331,7 @@ keys! {
         .default("50")
         .default_from(|so_far| Some(Value::Real(so_far.links.samples.as_ref()?.mean)))
         .only_if(|so_far| so_far.has_links() && so_far.matrices.is_empty(), "it needs a protocol or a score with quorum_ms, and no matrix");
-    /// How widely delays vary, as sigma over the mean
+    /// How widely delays vary, as their standard deviation divided by their mean
     LinkSigmaRatio: key("link_sigma_ratio", Links, SIGMA_RATIO, |to, value| to.links.sigma_ratio = value.real())
         .default("0.25")
         .only_if(

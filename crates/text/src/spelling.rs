@@ -10,10 +10,10 @@ pub fn fold(name: &str) -> String {
     name.trim().to_lowercase().replace(['-', ' '], "_")
 }
 
-/// The form in which nodes' names are compared: an address may come with or without `0x`.
+/// The form in which nodes' names are compared: an address may come with `0x`, with PostgreSQL's `\x`, or bare.
 pub fn fold_address(name: &str) -> String {
     let name = name.trim().to_lowercase();
-    name.strip_prefix("0x").unwrap_or(&name).to_owned()
+    name.strip_prefix("0x").or(name.strip_prefix("\\x")).unwrap_or(&name).to_owned()
 }
 
 /// Finds the option that `text` names. `what` is the kind of thing that it is, such as "rule".

@@ -7,6 +7,9 @@ use serde_json::Value;
 use super::section::Section;
 use super::{Genesis, NEVER_MS, Sourced, Validators, no_protocol};
 
+/// The block period and the request timeout of a file that sets neither, except under Clique.
+pub const DEFAULTS_MS: [f64; 2] = [1000.0, 1000.0];
+
 /// The chain, and the sections from which it was read.
 pub fn read<'a>(
     root: &Value,
@@ -23,12 +26,13 @@ pub fn read<'a>(
     }
     let (protocol, first) = found.ok_or_else(no_protocol)?;
     let default = |ms| Sourced::new(ms, "Besu's default");
-    let period_ms = default(if protocol == "clique" { 15_000.0 } else { 1000.0 });
+    let period_ms = default(if protocol == "clique" { 15_000.0 } else { DEFAULTS_MS[0] });
     let mut genesis = Genesis::new(client, Sourced::new(protocol, format!("from {}", first.path)), period_ms);
     let mut validators = Validators::InExtraData;
     if protocol != "clique" {
         // No transition can change it.
-        genesis.view_timeout_ms = Some(first.positive_seconds("requesttimeoutseconds")?.unwrap_or(default(1000.0)));
+        genesis.view_timeout_ms =
+            Some(first.positive_seconds("requesttimeoutseconds")?.unwrap_or(default(DEFAULTS_MS[1])));
     }
     if protocol == "qbft" && first.has_contract()? {
         validators = Validators::InContract;

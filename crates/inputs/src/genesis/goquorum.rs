@@ -9,6 +9,9 @@ use serde_json::Value;
 use super::section::Section;
 use super::{Genesis, NEVER_MS, Sourced, Validators, no_protocol};
 
+/// The block period and the request timeout of a file that sets neither.
+pub const DEFAULTS_MS: [f64; 2] = [5000.0, 10_000.0];
+
 /// The chain, and the sections from which it was read.
 pub fn read<'a>(
     root: &Value,
@@ -29,12 +32,12 @@ pub fn read<'a>(
     let transitions = config.transitions("transitions")?;
     let default = |ms| Sourced::new(ms, "GoQuorum's default");
     let mut chain = Chain {
-        genesis: Genesis::new(client, Sourced::new("", ""), default(5000.0)),
+        genesis: Genesis::new(client, Sourced::new("", ""), default(DEFAULTS_MS[0])),
         has_contract: false,
         is_in_contract_mode: false,
         listed: None,
     };
-    chain.genesis.view_timeout_ms = Some(default(10_000.0));
+    chain.genesis.view_timeout_ms = Some(default(DEFAULTS_MS[1]));
     if let Some((name, section)) = &found {
         chain.begin(name, section)?;
     }

@@ -77,6 +77,23 @@ impl Genesis {
         }
     }
 
+    /// Whether its validators are those of the first block, and not those of some transition.
+    pub fn lists_founders(&self) -> bool {
+        self.nodes.as_ref().is_some_and(|nodes| !nodes.source.contains("transitions"))
+    }
+
+    /// The block period and the first timeout in ms, if this client runs the chain. Under QBFT their defaults differ.
+    pub fn times_under(&self, client: Client) -> (f64, Option<f64>) {
+        let [period_ms, timeout_ms] = if client == Client::Besu { besu::DEFAULTS_MS } else { goquorum::DEFAULTS_MS };
+        let under_client = |time: &Sourced<f64>, default_ms| {
+            if self.protocol.value == "qbft" && time.source.ends_with("default") { default_ms } else { time.value }
+        };
+        (
+            under_client(&self.block_period_ms, period_ms),
+            self.view_timeout_ms.as_ref().map(|time| under_client(time, timeout_ms)),
+        )
+    }
+
     /// Takes the validators from where the last word on them says.
     fn seat(&mut self, validators: Validators, root: &Value) -> Result<(), Invalid> {
         let protocol = self.protocol.value;

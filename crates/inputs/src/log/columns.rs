@@ -13,14 +13,14 @@ const PROPOSER: &[&str] = &[
     "sealer",
     "leader",
     "author",
+    "validator",
+    "validatoraddress",
     "miner",
     "mineraddress",
     "minerhash",
     "minedby",
     "coinbase",
     "feerecipient",
-    "validator",
-    "validatoraddress",
     "name",
     "address",
     "node",
@@ -37,6 +37,8 @@ const COUNT: &[&str] = &[
     "proposedblockcount",
     "blockcount",
     "blocksmined",
+    "numblocks",
+    "totalblocks",
     "proposals",
     "wins",
 ];
@@ -50,13 +52,13 @@ const TIME: &[&str] = &[
     "timestampns",
     "unixtime",
     "time",
-    "blocktime",
     "timems",
     "timeutc",
     "timestamputc",
     "datetime",
     "datetimeutc",
     "createdat",
+    "blocktime",
     "date",
     "dateutc",
 ];
@@ -71,6 +73,8 @@ pub struct Columns {
     pub proposer: usize,
     pub height: Option<usize>,
     pub time: Option<usize>,
+    /// The day, if `time` may hold only the time of day.
+    pub date: Option<usize>,
     pub count: Option<usize>,
 }
 
@@ -83,7 +87,9 @@ impl Columns {
         // A file with heights has a row for each block, whatever else it counts.
         let count = find_loosely(&names, COUNT).filter(|_| height.is_none());
         let time = find_loosely(&names, TIME).filter(|_| count.is_none());
-        let columns = Self { names, proposer, height, time, count };
+        let date =
+            find_loosely(&names, &["date"]).filter(|_| time.is_some() && time == find_loosely(&names, &["time"]));
+        let columns = Self { names, proposer, height, time, date, count };
         for (_, column) in columns.used() {
             let name = &columns.names[column];
             if columns.names.iter().filter(|other| *other == name).count() > 1 {
@@ -99,9 +105,21 @@ impl Columns {
             ("proposers", Some(self.proposer)),
             ("heights", self.height),
             ("times", self.time),
+            ("days", self.date),
             ("counts", self.count),
         ];
         all.into_iter().filter_map(|(meaning, column)| Some((meaning, column?)))
+    }
+
+    /// A column that is not used, and could hold each validator's count of blocks.
+    pub fn possible_count(&self) -> Option<&str> {
+        let has_only_proposers = self.used().count() == 1;
+        let other = (0..self.names.len())
+            .find(|column| has_only_proposers && *column != self.proposer && !self.names[*column].is_empty());
+        find_loosely(&self.names, COUNT)
+            .or(other)
+            .filter(|_| self.count.is_none())
+            .map(|column| self.names[column].as_str())
     }
 
     pub fn payee(&self) -> Option<String> {

@@ -117,15 +117,26 @@ impl Reader {
         log.counts[validator] += 1;
         log.proposers.push(validator as u32);
         log.heights.extend(height);
-        if let Some(column) = self.columns.time {
-            self.times.add(sheet, text_in(column))?;
+        let Some(time) = self.columns.time.map(&text_in) else { return Ok(()) };
+        match self.columns.date {
+            Some(date) if time.find(':').is_some_and(|place| place <= 2) => {
+                self.times.add(sheet, &format!("{} {time}", text_in(date)))
+            }
+            _ => self.times.add(sheet, time),
         }
-        Ok(())
     }
 
     fn finish(self) -> Result<Log, Invalid> {
         let Self { mut columns, mut log, times, mut remarks, .. } = self;
         refuse_total(&log.names)?;
+        if let Some(name) =
+            columns.possible_count().filter(|_| log.names.len() > 1 && log.names.len() == log.proposers.len())
+        {
+            return Err(invalid!(
+                "each validator has one row, so `{name}` may be its count of blocks. If it is, call it `count` and keep no \
+                 column of heights; if not, take it out"
+            ));
+        }
         match times.finish() {
             Ok(seconds) => log.seconds = seconds,
             Err(why_not) => {

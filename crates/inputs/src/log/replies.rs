@@ -48,8 +48,9 @@ fn add_all(value: &Value, reader: &mut Option<Reader>) -> Result<(), Invalid> {
     let mut texts = Vec::new();
     for (_, column) in reader.columns.used() {
         let name = &reader.columns.names[column];
-        let text =
-            record.get(name).map(plain).ok_or_else(|| invalid!("a block lacks `{name}`; give blocks of one shape"))?;
+        let value = record.get(name).ok_or_else(|| invalid!("a block lacks `{name}`; give blocks of one shape"))?;
+        // Blockscout gives an account as an object.
+        let text = plain(value.get("hash").unwrap_or(value));
         texts.push((column, if name == "proposer_address" { in_hex(text) } else { text }));
     }
     let text_in = |wanted: usize| texts.iter().find(|(column, _)| *column == wanted).map_or("", |(_, text)| text);

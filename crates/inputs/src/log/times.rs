@@ -10,11 +10,16 @@ const MOST_SECONDS: f64 = 1e11;
 /// The digits that a time in seconds has. A spreadsheet shows fewer when it writes 1.7E+09.
 const DIGITS: usize = 10;
 
+const YEAR_2100: f64 = 4_102_444_800.0;
+/// The years from 2009 to 2064, as a spreadsheet counts them.
+const SPREADSHEET_DAYS: std::ops::Range<f64> = 40_000.0..60_000.0;
+
 /// Dates that can be read in only one way. One without a zone is taken as UTC, which leaves the gaps as they are.
 const DATES: &[&str] =
     &["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%b-%d-%Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%d %b %Y"];
 /// Those that can be read with the month first, or with the day first.
-const TWO_WAY_DATES: &[[&str; 2]] = &[["%m/%d/%y", "%d/%m/%y"], ["%m/%d/%Y", "%d/%m/%Y"], ["%m-%d-%Y", "%d-%m-%Y"]];
+const TWO_WAY_DATES: &[[&str; 2]] =
+    &[["%m/%d/%y", "%d/%m/%y"], ["%m/%d/%Y", "%d/%m/%Y"], ["%m-%d-%y", "%d-%m-%y"], ["%m-%d-%Y", "%d-%m-%Y"]];
 const SEPARATORS: &[&str] = &[" ", "T", ", "];
 const CLOCKS: &[&str] = &["%H:%M:%S%.f", "%I:%M:%S%.f %p"];
 const CLOCKS_WITHOUT_SECONDS: &[&str] = &["%H:%M", "%I:%M %p"];
@@ -50,6 +55,10 @@ impl Format {
 
     /// Seconds since 1970 by each of its patterns, if either fits.
     fn read(&self, text: &str) -> Option<[Option<f64>; 2]> {
+        // chrono would take the 24 of 24/01/25 for a year.
+        if self.patterns[0].starts_with("%Y") && text.bytes().take_while(u8::is_ascii_digit).count() != 4 {
+            return None;
+        }
         let by = |pattern: &str| {
             let time = if self.has_zone {
                 DateTime::parse_from_str(text, pattern).ok()?.to_utc()
@@ -120,7 +129,7 @@ impl Times {
             text.parse().ok()
         };
         let Some(mut number) = number.filter(|number: &f64| number.is_finite()) else { return Ok(None) };
-        if let Some((digits, _)) = text.split_once("E+") {
+        if let Some((digits, _)) = text.split_once("E+").or(text.split_once("e+")) {
             self.lacks_seconds |= digits.matches(char::is_numeric).count() < DIGITS;
         }
         if let Some(per_second) = self.per_second {
@@ -160,6 +169,28 @@ impl Times {
                 return Err("their dates may have the day or the month first. Write them as 2025-01-24");
             }
         }
-        Ok(month_first.or(day_first).unwrap_or_default())
+        let seconds = month_first.or(day_first).unwrap_or_default();
+        implausible(&seconds).map_or(Ok(seconds), Err)
+    }
+}
+
+/// Why these cannot be the times of a chain's blocks, if they cannot.
+fn implausible(seconds: &[f64]) -> Option<&'static str> {
+    let earliest = seconds.iter().copied().reduce(f64::min)?;
+    let latest = seconds.iter().copied().reduce(f64::max)?;
+    let has_a_tie = || seconds.array_windows().any(|[a, b]| a == b);
+    if latest > YEAR_2100 {
+        Some("they would be after the year 2100. Give seconds since 1970, or dates such as 2025-01-24T22:11:31Z")
+    } else if seconds.len() > 2
+        && (earliest == latest || (seconds.iter().all(|time| time % 60.0 == 0.0) && has_a_tie()))
+    {
+        Some("they do not tell one block from the next. Give each block's time to the second")
+    } else if seconds.len() > 2
+        && SPREADSHEET_DAYS.contains(&earliest)
+        && latest - earliest < 0.01 * seconds.len() as f64
+    {
+        Some("they look like a spreadsheet's count of days. Format the column as dates")
+    } else {
+        None
     }
 }

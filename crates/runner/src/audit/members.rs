@@ -4,7 +4,7 @@
 //! counts as missed only while its owner was surely a validator: between its first and last blocks, after its last if a roster
 //! lists it now, and before its first if it founded the chain.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use hustings_inputs::{Log, is_address, turn_key};
 use hustings_model::Rotation;
@@ -91,6 +91,21 @@ impl Members {
         }
         tenures
     }
+
+    /// Clique's turns go by the number of signers. If the log fits those in it alone, the others may have joined after it.
+    pub fn excuse_absent_signers(&self, tenures: &mut [std::ops::Range<usize>], proposers: &[u32], heights: &[u64]) {
+        let seen = Vec::from_iter(proposers.iter().copied().collect::<BTreeSet<_>>());
+        let is_in_turn =
+            |(proposer, height): &(&u32, &u64)| seen[(**height % seen.len() as u64) as usize] == **proposer;
+        if 10 * proposers.iter().zip(heights).filter(is_in_turn).count() < 9 * proposers.len() {
+            return;
+        }
+        for (member, place) in self.all.iter().zip(0..) {
+            if !member.is_founder && seen.binary_search(&place).is_err() {
+                tenures[place as usize] = 0..0;
+            }
+        }
+    }
 }
 
 impl Member {
@@ -104,7 +119,7 @@ impl Member {
 fn listed(scenario: &KeyedScenario) -> Vec<Member> {
     let file = |key| if let Value::File(input) = scenario.get(key) { Some(input) } else { None };
     let roster = file(Key::Roster).and_then(|input| input.roster());
-    let genesis = file(Key::Genesis).and_then(|input| input.genesis());
+    let genesis = file(Key::Genesis).and_then(|input| input.genesis()).filter(|genesis| genesis.lists_founders());
     let founders: HashSet<_> =
         genesis.iter().flat_map(|genesis| &genesis.validators).map(|own| fold_address(own)).collect();
     let mut members = Vec::new();

@@ -24,12 +24,15 @@ const ENOUGH_BLOCKS: usize = 20;
 const GIVE_PRIORITIES: &str =
     "give the /validators reply of the height before the log's first, and audit blocks of one validator set";
 
+const GIVE_ORDER: &str =
+    "put the roster in the order of the turns, which on most chains is that of the addresses, or give the genesis";
+
 /// The turns that were missed.
 #[derive(Debug, Default)]
 pub struct MissedTurns {
     /// By node. Empty if the log has no order.
     pub missed: Vec<u64>,
-    /// By node: the turns that it did not take at times when it may not have been a validator.
+    /// By node: the turns that it did not take, but may not have had.
     pub unsure: Vec<u64>,
     /// The seconds that blocks took which came in turn, and those that followed a missed turn.
     pub gaps: [Option<Estimate>; 2],
@@ -39,6 +42,8 @@ pub struct MissedTurns {
     pub breaks: u64,
     /// The blocks for which the log cannot say who was due.
     pub unjudged: u64,
+    /// The height from which the proposers no longer follow the priorities, if there is one.
+    pub departs_at: Option<u64>,
 }
 
 /// A log's blocks, as the rotation sees them.
@@ -74,6 +79,9 @@ pub fn follow(
         // Priorities hold for one set of validators only.
         tenures.fill(0..proposers.len());
     }
+    if rotation == Rotation::ByHeight {
+        members.excuse_absent_signers(&mut tenures, proposers, &log.heights);
+    }
     let settled = tenures.iter().fold(0..usize::MAX, |all, own| all.start.max(own.start)..all.end.min(own.end));
     let replay = Replay { log, proposers, tenures, settled };
     let mut turns = MissedTurns {
@@ -82,8 +90,7 @@ pub fn follow(
         uses_next_timestamp: stamps_before_consensus(scenario),
         ..MissedTurns::default()
     };
-    let mut gaps = [Vec::new(), Vec::new()];
-    let mut out_of_turn = 0;
+    let mut judged = Vec::new();
     for (block, proposer) in proposers.iter().map(|node| *node as usize).enumerate() {
         if block > 0 && !replay.has_parent(block) {
             turns.breaks += 1;
@@ -97,25 +104,71 @@ pub fn follow(
             (None, Rotation::SameLeader) => Some(skipped_in_order(proposers[block - 1] as usize, proposer, nodes)),
             _ => Some(skipped_in_order(proposers[block - 1] as usize + 1, proposer, nodes)),
         };
-        let Some(skipped) = skipped else {
-            turns.unjudged += u64::from(replay.has_parent(block));
-            continue;
-        };
-        let (guilty, doubtful): (Vec<_>, Vec<_>) =
-            skipped.into_iter().partition(|node| replay.tenures[*node].contains(&block));
-        guilty.iter().for_each(|node| turns.missed[*node] += 1);
-        doubtful.iter().for_each(|node| turns.unsure[*node] += 1);
-        out_of_turn += usize::from(!guilty.is_empty());
-        if doubtful.is_empty() || !guilty.is_empty() {
-            let gap = replay.seconds_before(block + usize::from(turns.uses_next_timestamp))?;
-            gaps[usize::from(!guilty.is_empty())].extend(gap);
+        match skipped {
+            Some(skipped) => {
+                let seconds = replay.seconds_before(block + usize::from(turns.uses_next_timestamp))?;
+                judged.push(Judged { block, skipped, seconds });
+            }
+            None => turns.unjudged += u64::from(replay.has_parent(block)),
         }
     }
-    require!(
-        priorities.is_none() || proposers.len() < ENOUGH_BLOCKS || 2 * out_of_turn <= proposers.len(),
-        "most of the log's blocks do not follow from the roster's priorities; {GIVE_PRIORITIES}"
-    );
+
+    // A Clique block that is out of turn need not be late, and a rule alone has no timers.
+    let costs_time = scenario.consensus.is_some() && rotation != Rotation::ByHeight;
+    let usual_seconds = usual_seconds(&judged).filter(|_| costs_time);
+    let is_prompt = |block: &Judged| block.seconds.zip(usual_seconds).is_some_and(|(own, usual)| own <= usual);
+    if priorities.is_some()
+        && let Some(place) = first_departure(&judged, is_prompt)
+    {
+        turns.departs_at = log.heights.get(judged[place].block).copied();
+        turns.unjudged += (judged.len() - place) as u64;
+        judged.truncate(place);
+    }
+    let is_blamed = |block: &&Judged| block.skipped.iter().any(|node| replay.tenures[*node].contains(&block.block));
+    if (costs_time || priorities.is_some()) && judged.len() >= ENOUGH_BLOCKS {
+        let remedy = if priorities.is_some() { GIVE_PRIORITIES } else { GIVE_ORDER };
+        require!(
+            2 * judged.iter().filter(is_blamed).count() <= judged.len(),
+            "most of the log's blocks are out of turn; {remedy}"
+        );
+    }
+
+    let mut gaps = [Vec::new(), Vec::new()];
+    for block in &judged {
+        let is_guilty = |node: &&usize| replay.tenures[**node].contains(&block.block) && !is_prompt(block);
+        let (guilty, doubtful): (Vec<&usize>, Vec<_>) = block.skipped.iter().partition(is_guilty);
+        guilty.iter().for_each(|node| turns.missed[**node] += 1);
+        doubtful.iter().for_each(|node| turns.unsure[**node] += 1);
+        if doubtful.is_empty() || !guilty.is_empty() {
+            gaps[usize::from(!guilty.is_empty())].extend(block.seconds);
+        }
+    }
     Ok(MissedTurns { gaps: gaps.map(|gaps| Series::of(&gaps).estimate()), ..turns })
+}
+
+/// A block for which the rotation says who was due.
+struct Judged {
+    block: usize,
+    /// The nodes whose turns came first.
+    skipped: Vec<usize>,
+    /// How long it took, if the log says.
+    seconds: Option<f64>,
+}
+
+/// The time within which 99% of the blocks in turn came. A missed turn costs a timeout, so its block takes longer than that.
+fn usual_seconds(judged: &[Judged]) -> Option<f64> {
+    let mut seconds: Vec<_> =
+        judged.iter().filter(|block| block.skipped.is_empty()).filter_map(|block| block.seconds).collect();
+    let place = seconds.len().checked_sub(1)? * 99 / 100;
+    Some(*seconds.select_nth_unstable_by(place, f64::total_cmp).1)
+}
+
+/// Where the chain leaves the priorities, as it does once a power changes. Most blocks out of turn are then not late.
+fn first_departure(judged: &[Judged], is_prompt: impl Fn(&Judged) -> bool) -> Option<usize> {
+    let out_of_turn = || judged.iter().enumerate().filter(|(_, block)| !block.skipped.is_empty());
+    let prompt: Vec<_> = out_of_turn().filter(|(_, block)| is_prompt(block)).map(|(place, _)| place).collect();
+    // About one true miss in a hundred looks prompt by chance.
+    (prompt.len() >= 3 && 10 * prompt.len() > out_of_turn().count()).then(|| prompt[0])
 }
 
 /// Whether a block's timestamp is fixed before its views begin, so that a failed view shows in the next block's.

@@ -194,10 +194,16 @@ fn rotation_notes(turns: &MissedTurns) -> Vec<String> {
     }
     if turns.unsure.iter().any(|turns| *turns > 0) {
         notes.push(
-            "unsure_turns came before a validator's first block or after its last. It may have been down then, or not a validator, \
-             so they are not counted as missed. A roster of the present validators settles the later ones."
+            "unsure_turns are not counted as missed, since the node may not have been a validator then. They came before its first \
+             block or after its last, or the next block was not late."
                 .into(),
         );
+    }
+    if let Some(height) = turns.departs_at {
+        notes.push(format!(
+            "From about height {height}, the proposers no longer follow the roster's priorities, as happens when a power changes. \
+             To audit the later blocks, give the /validators reply of a later height."
+        ));
     }
     if turns.unjudged > 0 {
         notes.push(format!("For {}, the log cannot say who was due.", counted(turns.unjudged, "block")));
