@@ -24,7 +24,9 @@ fn a_point_is_its_scenarios_mean_and_overlapping_lines_are_named() {
     // A constant timeout is its own mean under every rule, and a tick of 25 ms rounds it up.
     desk.ok("run -q --distribution constant --mean-ms 10,20,40 --tick-ms 0,25 --selection min,plurality --trials 10 --out run");
     let options = "--x mean_ms --y timeout_ms --color selection --facet tick_ms";
-    assert_eq!(numbers(&desk, options, "min; plurality (they overlap)", "y"), [10.0, 20.0, 40.0, 25.0, 25.0, 50.0]);
+    for rule in ["min", "plurality"] {
+        assert_eq!(numbers(&desk, options, rule, "y"), [10.0, 20.0, 40.0, 25.0, 25.0, 50.0]);
+    }
     let by_rule = points(&desk, "--x selection --y timeout_ms --where mean_ms=10 --where tick_ms=25");
     assert_eq!([&by_rule[1]["row"], &by_rule[1]["x"]], ["plurality", "25"]);
 
@@ -32,7 +34,10 @@ fn a_point_is_its_scenarios_mean_and_overlapping_lines_are_named() {
         desk.ok(&format!("plot run {options} --out {file}"));
         assert!(fs::read(desk.path(file)).unwrap().starts_with(start), "{file}");
     }
-    assert!(fs::read_to_string(desk.path("a.svg")).unwrap().contains("timeout (ms) against mean_ms"));
+    let picture = fs::read_to_string(desk.path("a.svg")).unwrap();
+    for words in ["timeout (ms) against mean_ms", "among 10 nodes", "min; plurality (they overlap)"] {
+        assert!(picture.contains(words), "{words}");
+    }
     assert!(desk.exits(2, &format!("plot run {options} --out a.jpg")).1.contains(".svg, .pdf or .png"));
 }
 
@@ -86,4 +91,19 @@ fn a_timeline_stands_still_while_the_quorum_is_lost() {
     assert!(seconds.len() == 41 && seconds.iter().all(|time| !(1.2..9.0).contains(time)), "{seconds:?}");
     assert_eq!(numbers(&desk, "--kind timeline", "restart", "x"), [9.0, 9.0]);
     assert!(desk.path("run/figures/timeline.svg").exists());
+}
+
+#[test]
+fn what_stalls_or_is_saturated_never_looks_sound() {
+    let desk = Desk::new();
+    desk.write("faults.csv", "at_ms,event,nodes\n1000,crash,2+3\n");
+    desk.ok("run -q --protocol qbft --nodes 4,7 --schedule faults.csv --rounds 20 --trials 2 --out run");
+    let by_size = points(&desk, "--x nodes --y block_ms");
+    assert_eq!([&by_size[0]["stalls"], &by_size[1]["stalls"]], ["yes", ""]);
+    desk.ok("plot run --kind timeline --where nodes=4 --out a.svg");
+    assert!(fs::read_to_string(desk.path("a.svg")).unwrap().contains("stalls for good"));
+    assert!(desk.exits(2, "plot run --kind timeline --rounds 10..30 --out a.svg").1.contains("0 to 19"));
+
+    desk.ok("run -q --protocol qbft --block-txs 10 --load-tps 1000 --trials 2 --out full");
+    assert!(desk.exits(2, "plot full --kind block-times --y tx_latency_ms --out a.svg").1.contains("saturated"));
 }

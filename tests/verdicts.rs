@@ -69,7 +69,7 @@ fn too_few_trials_are_inconclusive_and_the_trials_named_would_tell() {
     let page = report(&desk, "liars");
     let (_, section) = page.split_once(r#"<section id="safety_violations">"#).unwrap();
     let finding = section.split("<li>").nth(1).unwrap();
-    assert!(finding.starts_with("It rises") || finding.starts_with("The trials cannot tell"), "{finding}");
+    assert!(finding.starts_with("It is lowest") || finding.starts_with("The trials cannot tell"), "{finding}");
 }
 
 #[test]
@@ -130,13 +130,14 @@ fn findings_quote_the_table_below_them() {
         let rows = table_rows(&page);
         let mut ranges = 0;
         for finding in page.split("<li>").skip(1).map(|rest| rest.split("</li>").next().unwrap()) {
-            let Some((low, high)) = finding.split_once(" from ").and_then(|(_, range)| range.split_once(", to "))
+            let Some((low, high)) =
+                finding.split_once(" lowest, at ").and_then(|(_, range)| range.split_once(", and highest, at "))
             else {
                 continue;
             };
-            let (low, setting) = low.split_once(" when ").unwrap();
+            let (low, setting) = low.split_once(", when ").unwrap();
             let (axis, at_low) = setting.split_once(" is ").unwrap();
-            let (high, at_high) = high.split_once(" when it is ").unwrap();
+            let (high, at_high) = high.split_once(", when it is ").unwrap();
             for (value, level) in [(low, at_low), (high, at_high.split(". ").next().unwrap().trim_end_matches('.'))] {
                 let is_its_row = |row: &&Vec<&str>| row.len() > 2 && row[..2] == [axis, level];
                 assert!(
@@ -169,4 +170,12 @@ fn sentences_name_keys_and_tables_as_they_are() {
     desk.ok("report partial");
     let page = report(&desk, "partial");
     assert!(page.contains("not run yet") && !page.contains("every round stalled"), "{page}");
+}
+
+#[test]
+fn a_finding_says_when_it_leaves_scenarios_out() {
+    let desk = Desk::new();
+    // Blocks of 100 carry about 650 transactions a second, so they have no latency at the higher load.
+    desk.ok("run --protocol qbft --block-txs 100,1000 --load-tps 100,2000 --trials 10 --out run");
+    assert!(report(&desk, "run").contains("This covers only 1 of a level's 2 scenarios."));
 }

@@ -187,6 +187,8 @@ def plot(
     out: Folder | None = None,
 ) -> Figure:
     """Draw the results of one run or several, as `hustings plot` does, and save the figure if `out` names a file."""
+    if not all(name is None or isinstance(name, str) for name in (x, y, color, facet)):
+        raise ValueError('x, y, color and facet each take one name, as in y="block_ms"')
     drawing = {
         "kind": kind,
         "x": x,
@@ -228,7 +230,8 @@ def _first_and_last(trial: int, rounds: int | range | None) -> tuple[int, int] |
     """Of the rounds to replay, once they and the trial are known to make sense."""
     if isinstance(rounds, int):
         rounds = range(rounds, rounds + 1)
-    if trial < 0 or (rounds is not None and (not rounds or rounds.step != 1 or rounds.start < 0)):
+    is_a_span = isinstance(rounds, range) and len(rounds) > 0 and rounds.step == 1 and rounds.start >= 0
+    if trial < 0 or (rounds is not None and not is_a_span):
         raise ValueError("trials and rounds count from 0; give rounds as one number, or as a range such as range(10)")
     return None if rounds is None else (rounds[0], rounds[-1])
 

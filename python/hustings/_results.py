@@ -59,7 +59,7 @@ class Figure:
 
     @property
     def data(self) -> Table:
-        """A row for each point that is drawn."""
+        """A row for each point."""
         return Table(self._drawn.data())
 
     def save(self, path: str | os.PathLike[str]) -> None:

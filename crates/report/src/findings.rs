@@ -28,19 +28,21 @@ pub fn finding(axis: &AxisRows, means: &Means, test_confidence: f64) -> Option<F
     let cells = [lowest, highest].map(|level| means.cell(&averages[level]));
     let [low, high] = cells.each_ref().map(|cell| with_unit(cell, metric));
     let [at_low, at_high] = [lowest, highest].map(|level| &axis.values[level]);
-    let range = |low: &str, high: &str| format!("from {low} when {key} is {at_low}, to {high} when it is {at_high}");
+    let range = |low: &str, high: &str| {
+        format!("lowest, at {low}, when {key} is {at_low}, and highest, at {high}, when it is {at_high}")
+    };
     let exact_range = range(&low, &high);
     let verdict = difference.own_verdict();
     let sentence = match verdict {
         Verdict::Identical => format!("The choice of {key} makes no difference. It is {low} at each level."),
-        Verdict::EqualWithin(_) => format!("The choice of {key} hardly matters. It goes {exact_range}."),
+        Verdict::EqualWithin(_) => format!("The choice of {key} hardly matters. It is {exact_range}."),
         Verdict::Inconclusive(_) if difference.contrast.is_open_ended() => {
             format!(
-                "The trials cannot rank the levels of {key}, since rare long waits decide a mean. It goes {exact_range}."
+                "The trials cannot rank the levels of {key}, since rare long waits decide a mean. It is {exact_range}."
             )
         }
-        Verdict::Inconclusive(_) => format!("The trials cannot tell the levels of {key} apart. It goes {exact_range}."),
-        Verdict::Lower | Verdict::Higher => format!("It rises {exact_range}."),
+        Verdict::Inconclusive(_) => format!("The trials cannot tell the levels of {key} apart. It is {exact_range}."),
+        Verdict::Lower | Verdict::Higher => format!("It is {exact_range}."),
     };
     let is_clear = matches!(verdict, Verdict::Lower | Verdict::Higher);
     let best = if metric.better() == Better::Higher { highest } else { lowest };
@@ -50,7 +52,20 @@ pub fn finding(axis: &AxisRows, means: &Means, test_confidence: f64) -> Option<F
             &format!(" But {} is no winner, since it {}.", label(&[key], &axis.values[best..=best]), fault.words());
     }
     if !axis.restrictions[0].is_empty() {
-        remarks += &format!(" This covers only the scenarios with {}.", axis.restrictions[0]);
+        remarks += &format!(" Where they apply, the other settings are limited to {}.", axis.restrictions[0]);
+    }
+    let (counted, all) = (averages[lowest].weights.len(), axis.balance.scenarios_of(lowest).len());
+    if counted < all {
+        remarks += &format!(
+            " This covers only {counted} of a level's {all} scenarios. It leaves out the settings at which any level has no value, \
+             as after a stall or saturation."
+        );
+    }
+    let lacking =
+        axis.shown.iter().filter(|level| axis.balance.panel_of(**level) == 0 && averages[**level].weights.is_empty());
+    let lacking: Vec<_> = lacking.map(|level| axis.values[*level].to_string()).collect();
+    if !lacking.is_empty() {
+        remarks += &format!(" It has no value when {key} is {}.", lacking.join(" or "));
     }
     if axis.shown.len() < axis.values.len() {
         remarks += &format!(" It goes by {} of the {} levels.", axis.shown.len(), axis.values.len());
@@ -61,7 +76,8 @@ pub fn finding(axis: &AxisRows, means: &Means, test_confidence: f64) -> Option<F
     });
     // Two means that round to the same number need all their digits.
     let short_range = if round_low == round_high { exact_range } else { range(&round_low, &round_high) };
-    let headline = is_clear.then(|| (format!("It rises {short_range}.{remarks}"), difference.contrast.mean.abs()));
+    let start = if averages[lowest].weights.len() > 1 { "On average it is" } else { "It is" };
+    let headline = is_clear.then(|| (format!("{start} {short_range}.{remarks}"), difference.contrast.mean.abs()));
     Some(Finding { sentence: sentence + &remarks, headline })
 }
 

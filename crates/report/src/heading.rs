@@ -1,7 +1,9 @@
 //! What stands above a run's tables.
 
-use hustings_store::Results;
+use hustings_registry::Draft;
+use hustings_store::{Results, ScenarioRow};
 use hustings_study::Key;
+use hustings_study::built_in::BuiltIn;
 use hustings_text::number::{counted, grouped};
 
 use crate::digits::percent;
@@ -30,6 +32,20 @@ pub fn subject(results: &Results, view: &View) -> String {
     if results.study.name != "run" {
         return results.study.name.clone();
     }
+    let axes: Vec<_> = view.keys().iter().map(|key| key.name()).collect();
+    if axes.is_empty() { setting(view) } else { format!("{}, across {}", setting(view), axes.join(", ")) }
+}
+
+/// The question that the run answers, if it is of a built-in study.
+pub fn question(results: &Results) -> Option<&'static str> {
+    let study = BuiltIn::named(&results.study.name).ok()?;
+    let cases = Draft::open(&results.study.name).and_then(|draft| draft.resolve()).ok()?.cases;
+    let is_in_study = |row: &ScenarioRow| cases.iter().any(|case| case.scenario.id() == row.scenario.id());
+    results.rows.iter().all(is_in_study).then(|| study.purpose())
+}
+
+/// The protocol or the rule, and the number of nodes, as far as all the scenarios agree on them.
+pub fn setting(view: &View) -> String {
     let keys = view.keys();
     let scenario = &view.rows[0].scenario;
     let is_fixed = |key: Key| !keys.contains(&key);
@@ -41,9 +57,6 @@ pub fn subject(results: &Results, view: &View) -> String {
     };
     if view.rows.iter().all(|row| row.scenario.nodes() == scenario.nodes()) {
         words += &format!(" among {}", counted(scenario.nodes() as u64, "node"));
-    }
-    if !keys.is_empty() {
-        words += &format!(", across {}", keys.iter().map(|key| key.name()).collect::<Vec<_>>().join(", "));
     }
     words
 }

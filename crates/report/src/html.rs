@@ -5,8 +5,9 @@ use maud::{Markup, html};
 
 use crate::table::{Cell, Table};
 
-/// A table with more columns does not fit a phone or a sheet of paper.
-const NARROW: usize = 3;
+/// A table with more columns does not fit a phone, or a sheet of paper.
+const ON_A_PHONE: usize = 3;
+const ON_PAPER: usize = 9;
 /// A cell with more letters may take several lines.
 const LONG_TEXT: usize = 40;
 
@@ -22,7 +23,7 @@ impl Table {
             |name: &str| Metric::ALL.iter().find(|metric| metric.name() == name).map(|metric| metric.meaning());
         html! {
             p.caption { (self.title) }
-            div.scroll { table.wide[self.columns.len() > NARROW] {
+            div.scroll { table.wide[self.columns.len() > ON_A_PHONE].widest[self.columns.len() > ON_PAPER] {
                 thead { tr { @for (name, numeric) in self.columns.iter().zip(&numeric) {
                     th.number[*numeric] title=[meaning(name)] { (name) }
                 } } }
@@ -32,7 +33,12 @@ impl Table {
                         data-column=(name) data-value=[cell.number()] { (words) }
                 } } } }
             } }
-            @for note in &self.notes { p.note { (note) } }
+            @for note in &self.notes { p.note { (with_code(note)) } }
         }
     }
+}
+
+/// Shows what stands between backticks as code.
+pub fn with_code(sentence: &str) -> Markup {
+    html! { @for (place, part) in sentence.split('`').enumerate() { @if place % 2 == 1 { code { (part) } } @else { (part) } } }
 }

@@ -2,12 +2,43 @@
 
 use crate::table::{Cell, Table};
 
-/// All that comes before the first row. `alignment` has a letter for each column.
-pub fn start(table: &Table, alignment: &str) -> String {
-    let mut text = "% Needs \\usepackage{booktabs}.\n".to_owned();
-    if !table.title.is_empty() {
+/// About so many letters fit across a page.
+const LETTERS_IN_A_LINE: usize = 62;
+/// A column of text that is wider than this is set as a paragraph.
+const LONGEST_TEXT: usize = 36;
+
+/// How a table sits on its page.
+#[derive(Clone, Copy, Default)]
+pub struct Frame {
+    has_caption: bool,
+    /// Whether it is scaled down to the width of the text. A bare `tabular` never is.
+    is_shrunk: bool,
+}
+
+impl Frame {
+    /// `widths` are the columns' letters.
+    pub fn of(table: &Table, widths: &[usize]) -> Self {
+        let has_caption = !table.title.is_empty();
+        let letters: usize = widths.iter().map(|width| width.min(&LONGEST_TEXT) + 2).sum();
+        Self { has_caption, is_shrunk: has_caption && letters > LETTERS_IN_A_LINE }
+    }
+}
+
+/// All that comes before the first row.
+pub fn start(table: &Table, frame: Frame, widths: &[usize]) -> String {
+    let mut text = format!("% Needs \\usepackage{{booktabs{}}}.\n", if frame.is_shrunk { ",graphicx" } else { "" });
+    if frame.has_caption {
         text += &format!("\\begin{{table}}\n\\centering\n\\caption{{{}}}\n", escaped(&table.title));
     }
+    if frame.is_shrunk {
+        text += "\\resizebox{\\linewidth}{!}{%\n";
+    }
+    let column = |(is_numeric, width): (bool, &usize)| match is_numeric {
+        true => "r",
+        false if *width > LONGEST_TEXT => "p{6cm}",
+        false => "l",
+    };
+    let alignment: String = table.numeric_columns().into_iter().zip(widths).map(column).collect();
     text += &format!("\\begin{{tabular}}{{{alignment}}}\n\\toprule\n");
     let heading = |name: &String| table.headings.get(name);
     if table.columns.iter().any(|name| heading(name).is_some()) {
@@ -39,8 +70,9 @@ pub fn row(cells: &[String]) -> String {
     cells.iter().map(|words| escaped(words)).collect::<Vec<_>>().join(" & ") + " \\\\\n"
 }
 
-pub fn end(has_caption: bool) -> String {
-    format!("\\bottomrule\n\\end{{tabular}}\n{}", if has_caption { "\\end{table}\n" } else { "" })
+pub fn end(frame: Frame) -> String {
+    let box_end = if frame.is_shrunk { "}" } else { "" };
+    format!("\\bottomrule\n\\end{{tabular}}{box_end}\n{}", if frame.has_caption { "\\end{table}\n" } else { "" })
 }
 
 pub fn escaped(text: &str) -> String {
@@ -54,6 +86,10 @@ pub fn escaped(text: &str) -> String {
         '±' => "$\\pm$".into(),
         '×' => "$\\times$".into(),
         '−' => "$-$".into(),
+        '≤' => "$\\le$".into(),
+        '≥' => "$\\ge$".into(),
+        'σ' => "$\\sigma$".into(),
+        'μ' => "$\\mu$".into(),
         '–' => "--".into(),
         _ => c.into(),
     };

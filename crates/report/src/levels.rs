@@ -146,9 +146,19 @@ pub fn gaps(view: &View, metrics: &[Metric]) -> Vec<String> {
         row.mean(Metric::StallRate) == Some(1.0) && metrics.iter().any(|metric| row.mean(*metric).is_none())
     };
     let stalled = view.rows.iter().filter(lacks_a_value).count();
+    let is_saturated = |row: &&&hustings_store::ScenarioRow| {
+        row.mean(Metric::Saturated) > Some(0.0)
+            && row.mean(Metric::TxLatencyMs).is_none()
+            && metrics.contains(&Metric::TxLatencyMs)
+    };
+    let saturated = view.rows.iter().filter(is_saturated).count();
     let not_run = view.rows.iter().filter(|row| row.trials == 0).count();
     let mut notes = Vec::new();
-    for (count, which) in [(stalled, "in which every round stalled"), (not_run, "not run yet")] {
+    for (count, which) in [
+        (stalled, "in which every round stalled"),
+        (saturated, "with no latency, being saturated"),
+        (not_run, "not run yet"),
+    ] {
         if count > 0 {
             notes.push(format!(
                 "Averages leave out the {} {which}. To keep the comparison fair, each level leaves out the same settings. The column averaged counts the scenarios that remain. stall_rate still covers all that were run.",

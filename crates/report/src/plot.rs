@@ -13,6 +13,7 @@ use crate::figures::block_times::block_times;
 use crate::figures::replays::Trial;
 use crate::figures::sweep::Sweep;
 use crate::filter::Subject;
+use crate::heading::setting;
 use crate::view::View;
 
 /// What a figure shows.
@@ -98,6 +99,7 @@ pub fn plot_with(registry: &Registry, results: &Results, request: &Plot) -> Resu
         !figure.is_empty(),
         "these scenarios have no values that can be set side by side; pick others with --where"
     );
+    figure.setting = setting(&view);
     if !request.filters.is_empty() {
         figure.caption += &format!(" It shows only {}.", request.filters.join(" and "));
     }

@@ -14,7 +14,7 @@ pub struct Printer {
 }
 
 struct Layout {
-    has_title: bool,
+    latex: latex::Frame,
     notes: Vec<String>,
     /// By column.
     is_numeric: Vec<bool>,
@@ -41,7 +41,7 @@ impl Printer {
     pub fn part(&mut self, part: &Table) -> String {
         let is_first = self.layout.is_none();
         let layout = self.layout.get_or_insert_with(|| Layout {
-            has_title: !part.title.is_empty(),
+            latex: latex::Frame::default(),
             notes: part.notes.clone(),
             is_numeric: part.numeric_columns(),
             has_means: part.columns_of_means(),
@@ -59,7 +59,7 @@ impl Printer {
                 }
             }
             Format::Table | Format::Markdown | Format::Latex => {
-                if is_first && layout.has_title && self.format != Format::Latex {
+                if is_first && !part.title.is_empty() && self.format != Format::Latex {
                     text += &(paragraph(&part.title, self.format) + "\n\n");
                 }
                 text += &for_people(part, is_first, layout, self.format);
@@ -73,7 +73,7 @@ impl Printer {
         let mut text = match self.format {
             Format::Csv => return String::new(),
             Format::Json => return "\n]\n".into(),
-            Format::Latex => latex::end(self.layout.as_ref().is_some_and(|layout| layout.has_title)),
+            Format::Latex => latex::end(self.layout.as_ref().map(|layout| layout.latex).unwrap_or_default()),
             Format::Table | Format::Markdown => String::new(),
         };
         let Some(layout) = self.layout else { return text };
@@ -107,6 +107,9 @@ fn for_people(part: &Table, with_header: bool, layout: &mut Layout, format: Form
             *width = words.width().max(*width);
         }
     }
+    if with_header {
+        layout.latex = latex::Frame::of(part, &layout.widths);
+    }
     let line = |cells: &Vec<String>| match format {
         Format::Markdown => {
             format!("| {} |\n", cells.iter().map(|words| markdown(words)).collect::<Vec<_>>().join(" | "))
@@ -120,7 +123,7 @@ fn for_people(part: &Table, with_header: bool, layout: &mut Layout, format: Form
     let mut text = match format {
         _ if !with_header => String::new(),
         Format::Markdown => format!("{}|{}\n", line(&header), each_column(" ---: |", " --- |")),
-        Format::Latex => latex::start(part, &each_column("r", "l")),
+        Format::Latex => latex::start(part, layout.latex, &layout.widths),
         _ => line(&header),
     };
     text.extend(rows.iter().map(line));

@@ -21,7 +21,7 @@ pub enum Format {
     Json,
     /// A GitHub table.
     Markdown,
-    /// A `table` with the title as its caption, or a bare `tabular` if there is no title. It needs booktabs.
+    /// A `table` with the title as its caption, or a bare `tabular` if there is no title. It needs booktabs and graphicx.
     Latex,
 }
 

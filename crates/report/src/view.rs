@@ -7,6 +7,7 @@ use hustings_store::{Results, ScenarioRow};
 use hustings_study::{Key, Value, axes_of, keys_of};
 use hustings_text::{Invalid, require};
 
+use crate::digits::significant;
 use crate::filter;
 
 /// Below this stall rate, MAE and MSE shrink too little to matter.
@@ -198,9 +199,11 @@ impl<'a> View<'a> {
     pub fn label(&self, row: &ScenarioRow) -> String {
         let keys = self.keys();
         // Among many axes, what is switched off goes without saying.
-        let is_off = |level: &Value| keys.len() > 2 && ["0", "none", "false"].contains(&level.to_string().as_str());
+        let is_off = |key: Key, level: &Value| {
+            keys.len() > 2 && ["0", "none", "false"].contains(&key.default_text()) && level == key.default_value()
+        };
         let level =
-            |key: &Key| Some(row.scenario.get(*key)).filter(|level| !is_off(level)).cloned().unwrap_or_default();
+            |key: &Key| Some(row.scenario.get(*key)).filter(|level| !is_off(*key, level)).cloned().unwrap_or_default();
         let words = label(&keys, &keys.iter().map(level).collect::<Vec<_>>());
         if words.is_empty() { row.scenario.describe(&keys) } else { words }
     }
@@ -220,6 +223,8 @@ fn speaks_for_itself(key: Key) -> bool {
 pub fn label(keys: &[Key], levels: &[Value]) -> String {
     let word = |(key, level): (&Key, &Value)| match level {
         Value::Null => None,
+        // A fraction such as 1/6 has no end to its digits.
+        Value::Real(number) if level.to_string().len() > 15 => Some(format!("{key} {}", significant(*number, 4))),
         _ if speaks_for_itself(*key) && level.to_string() != "none" => Some(level.to_string()),
         _ => Some(format!("{key} {level}")),
     };

@@ -18,7 +18,7 @@ use crate::kept::RowsFile;
 use crate::manifest::manifest_path;
 use crate::reader::{Field, scan};
 use crate::summary::Column;
-use crate::tables::StoredTable;
+use crate::tables::{StoredTable, single_times};
 use crate::{disk, kept, lifecycle, threads};
 
 /// The results of one scenario.
@@ -279,7 +279,7 @@ impl Results {
         let mut all = Vec::new();
         for row in scenarios {
             let totals = cases.get(&row.scenario.id()).map(|case| work.totals(*case)).transpose()?;
-            let times = totals.as_ref().and_then(|totals| totals.blocks.get(&metric));
+            let times = totals.as_ref().and_then(|totals| single_times(totals, metric));
             all.push(shares.iter().filter_map(|share| times?.quantile(*share)).collect());
         }
         Ok(all)

@@ -81,6 +81,13 @@ fn saturated_share(totals: &Totals) -> f64 {
     totals.metrics.get(&Metric::Saturated).and_then(|series| series.estimate()).map_or(0.0, |share| share.mean)
 }
 
+/// The times of single blocks or transactions, unless they mean nothing.
+pub(crate) fn single_times(totals: &Totals, metric: Metric) -> Option<&BlockTimes> {
+    // The times of transactions are pooled before it is known which trials are saturated.
+    let is_spoilt = metric == Metric::TxLatencyMs && saturated_share(totals) > 0.0;
+    totals.blocks.get(&metric).filter(|_| !is_spoilt)
+}
+
 fn measure_wins(
     scenario: &Scenario,
     network: &Network,
@@ -221,10 +228,7 @@ fn blocks(analyses: &[Analysis]) -> RecordBatch {
     let mut rows = Vec::new();
     for analysis in analyses {
         for &metric in analysis.measures.keys().filter(|metric| metric.is_timed_by_block()) {
-            // The times of transactions are pooled before it is known which trials are saturated.
-            let is_spoilt = metric == Metric::TxLatencyMs && saturated_share(&analysis.totals) > 0.0;
-            let times = analysis.totals.blocks.get(&metric).filter(|_| !is_spoilt);
-            rows.push(Row { id: &analysis.id, metric, times });
+            rows.push(Row { id: &analysis.id, metric, times: single_times(&analysis.totals, metric) });
         }
     }
     let quantile = |share| reals(rows.iter().map(|row| row.times?.quantile(share)));

@@ -17,7 +17,7 @@ const INTRODUCTION: &str = "\
 # Keys and metrics
 
 A key is a setting, and a metric is something that is measured. Write a key as `mean_ms` in a study file or in Python, and as
-`--mean-ms` in a command. A default gives way to what a file or a protocol calls for. A note says why a key may have no effect
+`--mean-ms` in a command. A roster, a genesis or a protocol can change a default. A note says why a key may have no effect
 in a scenario. [glossary.md](glossary.md) has the terms.
 
 `hustings help reference --format markdown` prints this page, and `hustings help NAME` one entry.
@@ -29,6 +29,8 @@ enum Topic<'a> {
     Command(&'a clap::Command),
     Key(Key),
     Metric(Metric),
+    /// A rule or a protocol, and what it is.
+    Choice(&'static str, &'static str),
     Keys,
     Metrics,
     Reference,
@@ -38,17 +40,27 @@ pub fn help(name: Option<&str>, context: &Context) -> Result<(), Error> {
     let mut program = args::command(&context.registry);
     program.build();
     let commands = program.get_subcommands().map(|command| (command.get_name(), Topic::Command(command)));
+    let (format, registry) = (context.output.format, &context.registry);
+    let rules: Vec<_> = registry.rules().iter().map(|rule| (rule.info.name, rule.info.help)).collect();
+    let protocols: Vec<_> =
+        registry.protocols().iter().map(|protocol| (protocol.info.name, protocol.info.help)).collect();
     let topics = commands
+        .chain(rules.iter().chain(&protocols).map(|(name, help)| (*name, Topic::Choice(name, help))))
         .chain([("keys", Topic::Keys), ("metrics", Topic::Metrics), ("reference", Topic::Reference)])
         .chain(Key::ALL.iter().map(|key| (key.name(), Topic::Key(*key))))
         .chain(Metric::ALL.iter().map(|metric| (metric.name(), Topic::Metric(*metric))));
-    let topic =
-        name.map_or(Ok(Topic::Command(&program)), |name| spelling::choose("command, key or metric", name, topics))?;
-    let (format, registry) = (context.output.format, &context.registry);
+    let topic = name.map_or(Ok(Topic::Command(&program)), |name| spelling::choose("name", name, topics))?;
     let tables = match topic {
         Topic::Command(command) => {
             require!(format == Format::Table, "--format has no effect on the help of a command; leave it out");
             return write(&command.clone().render_long_help().to_string());
+        }
+        Topic::Choice(name, help) => vec![choices("", &[(name, help)])],
+        Topic::Key(key @ Key::Selection) if !format.is_data() => {
+            vec![keys("", &[key], registry), choices("Rules", &rules)]
+        }
+        Topic::Key(key @ Key::Protocol) if !format.is_data() => {
+            vec![keys("", &[key], registry), choices("Protocols", &protocols)]
         }
         Topic::Key(key) => vec![keys("", &[key], registry)],
         Topic::Metric(metric) => vec![metrics("", &[metric])],
@@ -58,7 +70,11 @@ pub fn help(name: Option<&str>, context: &Context) -> Result<(), Error> {
         Topic::Reference => {
             require!(!format.is_data(), "keys and metrics have different columns; ask for one or the other");
             write(if format == Format::Markdown { INTRODUCTION } else { "" })?;
-            [keys_by_topic(registry), vec![metrics("Metrics", Metric::ALL)]].concat()
+            [
+                keys_by_topic(registry),
+                vec![choices("Rules", &rules), choices("Protocols", &protocols), metrics("Metrics", Metric::ALL)],
+            ]
+            .concat()
         }
     };
     for (place, mut table) in tables.into_iter().enumerate() {
@@ -98,6 +114,11 @@ fn keys(title: &str, keys: &[Key], registry: &Registry) -> Table {
             .push([key.name(), key.help(), &choices.join(", "), key.default_text(), key.condition()].map(cell).into());
     }
     table.without_empty_columns()
+}
+
+fn choices(title: &str, choices: &[(&str, &str)]) -> Table {
+    let rows = choices.iter().map(|(name, help)| vec![cell(name), cell(help)]).collect();
+    Table { rows, ..Table::new(title, ["name", "meaning"]) }
 }
 
 fn metrics(title: &str, metrics: &[Metric]) -> Table {

@@ -58,6 +58,7 @@ impl Figure {
         };
         let mut canvas = Canvas::new(columns as f64 * (width + MARGIN) + MARGIN);
         canvas.paragraph(MARGIN, &self.title, TextAnchor::Start, true);
+        canvas.paragraph(MARGIN, &self.setting, TextAnchor::Start, false);
         let mut top = 0.0;
         for (place, (own, scales)) in self.drawn().enumerate() {
             let column = place % columns;

@@ -11,8 +11,9 @@ pub const GREY: usize = 9;
 /// They tell lines apart in print, and let one show through another.
 const DASHES: [Option<&str>; 5] = [None, Some("8 3"), Some("2 3"), Some("9 3 2 3"), Some("5 5")];
 
-// The page's style sheet knows these two, and swaps them in dark mode.
+// The page's style sheet knows these three, and swaps them in dark mode.
 pub const INK: &str = "#222222";
+const PAPER: &str = "#fefefe";
 pub const GRID: &str = "#dddddd";
 
 pub const FONT_SIZE: u32 = 13;
@@ -84,17 +85,10 @@ impl Canvas {
         });
     }
 
-    pub fn dot(&mut self, (cx, cy): Spot, look: usize) {
-        let fill = colour(look).into();
-        self.scene.add(Primitive::Circle {
-            cx,
-            cy,
-            r: 3.2,
-            fill,
-            fill_opacity: None,
-            stroke: None,
-            stroke_width: None,
-        });
+    pub fn dot(&mut self, (cx, cy): Spot, look: usize, is_hollow: bool) {
+        let (r, fill) = if is_hollow { (3.6, PAPER.into()) } else { (2.6, colour(look).into()) };
+        let stroke = Some(colour(look).into());
+        self.scene.add(Primitive::Circle { cx, cy, r, fill, fill_opacity: None, stroke, stroke_width: Some(1.4) });
     }
 
     /// Draws another scene with its corner here. Nothing is drawn outside a plot's frame, so clipping is left out.

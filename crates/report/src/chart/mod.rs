@@ -17,6 +17,8 @@ pub struct Point {
     pub y: f64,
     /// Along y or, in a panel with rows, along x.
     pub interval: Option<(f64, f64)>,
+    /// Whether it covers only the rounds that did not stall. It is then drawn hollow.
+    pub stalls: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,17 +43,36 @@ pub struct Series {
     /// Chooses the colour and the dashes, so that a level looks the same in every figure.
     pub look: usize,
     pub points: Vec<Point>,
+    /// Others that lie under it, and so are only named.
+    pub covered: Vec<Series>,
 }
 
 impl Series {
+    pub fn new(label: impl ToString, style: Style, look: usize, points: Vec<Point>) -> Self {
+        Self { label: label.to_string(), style, look, points, covered: Vec::new() }
+    }
+
+    fn with_covered(&self) -> impl Iterator<Item = &Self> + Clone {
+        std::iter::once(self).chain(&self.covered)
+    }
+
+    fn legend(&self) -> String {
+        let labels = self.with_covered().map(|series| series.label.as_str()).collect::<Vec<_>>().join("; ");
+        match self.style {
+            _ if self.covered.is_empty() => labels,
+            Style::Numbered => labels + " (close together)",
+            _ => labels + " (they overlap)",
+        }
+    }
+
     pub fn through(
         label: impl ToString,
         style: Style,
         look: usize,
         points: impl IntoIterator<Item = (f64, f64)>,
     ) -> Self {
-        let points = points.into_iter().map(|(x, y)| Point { x, y, interval: None }).collect();
-        Self { label: label.to_string(), style, look, points }
+        let points = points.into_iter().map(|(x, y)| Point { x, y, interval: None, stalls: false }).collect();
+        Self::new(label, style, look, points)
     }
 }
 
@@ -70,7 +91,7 @@ impl Panel {
     }
 
     fn points(&self) -> impl Iterator<Item = &Point> + Clone {
-        self.series.iter().flat_map(|series| &series.points)
+        self.series.iter().flat_map(Series::with_covered).flat_map(|series| &series.points)
     }
 }
 
@@ -80,6 +101,8 @@ pub struct Figure {
     /// Of its files in a report, without their endings.
     pub(crate) name: String,
     pub(crate) title: String,
+    /// What all its scenarios have in common.
+    pub(crate) setting: String,
     pub(crate) caption: String,
     pub(crate) x_label: String,
     pub(crate) y_label: String,
@@ -103,17 +126,20 @@ impl Figure {
 
     /// How to read it.
     pub fn caption(&self) -> String {
-        let own_scales = if Scales::are_shared(self) { "" } else { " Each panel has its own scale." };
-        format!("{}{own_scales}", self.caption)
+        let own_scales =
+            if self.panels.len() == 1 || Scales::are_shared(self) { "" } else { " Each panel has its own scale." };
+        let mut points = self.panels.iter().flat_map(Panel::points);
+        let hollow = " A hollow mark is of a scenario that stalls. It covers only the rounds that succeeded, which may flatter it.";
+        format!("{}{own_scales}{}", self.caption, if points.any(|point| point.stalls) { hollow } else { "" })
     }
 
-    /// A row for each point that is drawn.
+    /// A row for each point, with those of lines that others cover.
     pub fn data(&self) -> Table {
-        let mut table = Table::new(&self.title, ["panel", "series", "row", "x", "y", "ci_low", "ci_high"]);
+        let mut table = Table::new(&self.title, ["panel", "series", "row", "x", "y", "ci_low", "ci_high", "stalls"]);
         let words = |text: &String| if text.is_empty() { Cell::Empty } else { Cell::text(text) };
         let number = |value: Option<f64>| Cell::digits(value, 7);
         for panel in &self.panels {
-            for series in &panel.series {
+            for series in panel.series.iter().flat_map(Series::with_covered) {
                 for point in &series.points {
                     let row = panel.rows.get(point.y.round() as usize);
                     let (low, high) = point.interval.unzip();
@@ -125,6 +151,7 @@ impl Figure {
                         number(row.is_none().then_some(point.y)),
                         number(low),
                         number(high),
+                        if point.stalls { Cell::text("yes") } else { Cell::Empty },
                     ]);
                 }
             }

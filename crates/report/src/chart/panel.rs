@@ -43,11 +43,11 @@ fn legend_entry(canvas: &mut Canvas, series: &Series, number: usize) {
     let [left, right] = [(6.0, middle), (KEY_WIDTH, middle)];
     match series.style {
         Style::Numbered => canvas.text((KEY_WIDTH, middle + 4.5), &number.to_string(), TextAnchor::End, true),
-        Style::Marks => canvas.dot((KEY_WIDTH - 6.0, middle), series.look),
+        Style::Marks => canvas.dot((KEY_WIDTH - 6.0, middle), series.look, false),
         Style::Strokes | Style::Area => canvas.stroke(left, right, series.look, 2.0, None),
         Style::Line | Style::Curve => canvas.stroke(left, right, series.look, 2.0, dashes(series.look)),
     }
-    canvas.paragraph(KEY_WIDTH + 6.0, &series.label, TextAnchor::Start, false);
+    canvas.paragraph(KEY_WIDTH + 6.0, &series.legend(), TextAnchor::Start, false);
 }
 
 /// kuva draws the axes, the lines and the bands. Marks go on top, where kuva's layout puts their points.
@@ -189,12 +189,16 @@ impl Frame {
         for point in &series.points {
             let (x, y) = self.spot(point.x, point.y);
             match series.style {
-                Style::Line if series.points.len() <= MOST_MARKS_ON_LINE => {}
+                Style::Line if series.points.len() <= MOST_MARKS_ON_LINE || point.stalls => {}
                 Style::Marks => self.error_bar(canvas, point, series.look),
                 Style::Numbered => canvas.text((x + 5.0, y - 3.0), &number.to_string(), TextAnchor::Start, true),
-                _ => return,
+                _ => continue,
             }
-            canvas.dot((x, y), series.look);
+            canvas.dot((x, y), series.look, point.stalls);
+        }
+        // Marks that share a number are still each in their own place.
+        for point in series.covered.iter().flat_map(|other| &other.points).filter(|_| series.style == Style::Numbered) {
+            canvas.dot(self.spot(point.x, point.y), series.look, point.stalls);
         }
     }
 

@@ -5,8 +5,7 @@ use super::{Figure, Panel, Point, Series};
 
 pub const MOST_LINES: usize = 5;
 /// Lines overlap if they are this share of the panel apart, or less, at every point.
-const LINE_WIDTH: f64 = 0.015;
-const OVERLAP: &str = " (they overlap)";
+const LINE_WIDTH: f64 = 0.01;
 /// On a linear scale, lines that rise this many times as high as the rest would flatten them.
 const TOWERING: f64 = 8.0;
 
@@ -56,7 +55,7 @@ fn y_scale(series: &[Series], may_be_log: bool) -> Scale {
     Scale::fit(series.iter().flat_map(|series| &series.points).map(|point| (point.y, point.interval)), may_be_log)
 }
 
-/// Of series that are within this share of the panel at every point, keeps the first, and gives it all their labels.
+/// Of series that are within this share of the panel at every point, keeps the first, to cover the others.
 pub fn merge_overlapping(series: Vec<Series>, within: f64, may_be_log: bool) -> Vec<Series> {
     let y = y_scale(&series, may_be_log);
     let x = Scale::fit(series.iter().flat_map(|series| &series.points).map(|point| (point.x, None)), may_be_log);
@@ -64,21 +63,20 @@ pub fn merge_overlapping(series: Vec<Series>, within: f64, may_be_log: bool) -> 
 }
 
 fn merge_on(Scales { x, y }: Scales, series: Vec<Series>, within: f64) -> Vec<Series> {
-    let is_near = |(a, b): (&Point, &Point)| (x.share(a.x) - x.share(b.x)).hypot(y.share(a.y) - y.share(b.y)) <= within;
+    let is_near = |(a, b): (&Point, &Point)| {
+        (x.share(a.x) - x.share(b.x)).hypot(y.share(a.y) - y.share(b.y)) <= within && a.stalls == b.stalls
+    };
     let overlap =
         |a: &Series, b: &Series| a.points.len() == b.points.len() && a.points.iter().zip(&b.points).all(is_near);
-    let mut kept: Vec<(Series, Vec<String>)> = Vec::new();
-    for own in series {
-        match kept.iter_mut().find(|(first, _)| overlap(first, &own)) {
-            Some((_, hidden)) => hidden.push(own.label),
-            None => kept.push((own, Vec::new())),
+    let mut kept: Vec<Series> = Vec::new();
+    for mut own in series {
+        match kept.iter_mut().find(|first| own.with_covered().all(|each| overlap(first, each))) {
+            Some(first) => {
+                let under_own = std::mem::take(&mut own.covered);
+                first.covered.extend([own].into_iter().chain(under_own));
+            }
+            None => kept.push(own),
         }
     }
-    let labelled = |(mut first, hidden): (Series, Vec<String>)| {
-        if !hidden.is_empty() {
-            first.label = format!("{}; {}", first.label, hidden.join("; ")).replace(OVERLAP, "") + OVERLAP;
-        }
-        first
-    };
-    kept.into_iter().map(labelled).collect()
+    kept
 }

@@ -56,12 +56,21 @@ pub fn block_times(results: &Results, view: &View, rows: &[&ScenarioRow], metric
             series.push(Series::through(view.label(row), Style::Curve, look, points));
         }
     }
-    require!(!series.is_empty(), "none of these scenarios has a {metric}; that needs a protocol, and a block");
+    require!(
+        !series.is_empty(),
+        "none of these scenarios has a {metric}; that needs a protocol whose chain neither stalls nor is saturated"
+    );
+    let lacking = rows.len() - series.len();
+    let left_out = if lacking == 0 {
+        String::new()
+    } else {
+        format!(" {lacking} of the scenarios have no line, since they stall or are saturated.")
+    };
     let subject = if metric == Metric::TxLatencyMs { "transactions" } else { "blocks" };
     Ok(Figure {
         name: format!("{metric}-of-single-{subject}"),
         title: format!("{} of single {subject}", metric.label()),
-        caption: format!("Each line covers the {subject} of all trials, and leaves out the slowest 0.1%."),
+        caption: format!("Each line covers the {subject} of all trials, and leaves out the slowest 0.1%.{left_out}"),
         x_label: metric.label(),
         y_label: format!("Share of {subject} that took at most this long (%)"),
         panels: readable_panels("", series),

@@ -2,7 +2,7 @@
 
 use hustings_model::Metric;
 
-use super::{MOST_ROWS, caveats, point_in_row, spread_over};
+use super::{MOST_ROWS, caveats, is_biased_by_stalls, point_in_row, spread_over};
 use crate::chart::{Figure, Panel, Series, Style};
 use crate::digits::percent;
 use crate::levels::Levels;
@@ -11,7 +11,11 @@ use crate::view::View;
 
 pub fn each_scenario(view: &View, metric: Metric) -> Figure {
     let means = view.rows.iter().map(|row| (view.label(row), Cell::of_measure(&row.metric(metric))));
-    figure(view, metric, "in each scenario", vec![panel("", means)])
+    let mut panel = panel("", means);
+    for point in &mut panel.series[0].points {
+        point.stalls = is_biased_by_stalls(&[view.rows[point.y as usize]], metric);
+    }
+    figure(view, metric, "in each scenario", vec![panel])
 }
 
 pub fn each_axis(view: &View, levels: &Levels, metric: Metric) -> Figure {
@@ -31,11 +35,7 @@ pub fn each_axis(view: &View, levels: &Levels, metric: Metric) -> Figure {
 fn panel(title: &str, means: impl Iterator<Item = (String, Cell)>) -> Panel {
     let (rows, cells): (Vec<_>, Vec<_>) = means.unzip();
     let points = cells.iter().enumerate().filter_map(|(row, cell)| point_in_row(row as f64, cell)).collect();
-    Panel {
-        title: title.to_owned(),
-        rows,
-        series: vec![Series { label: String::new(), style: Style::Marks, look: 0, points }],
-    }
+    Panel { title: title.to_owned(), rows, series: vec![Series::new("", Style::Marks, 0, points)] }
 }
 
 fn figure(view: &View, metric: Metric, scope: &str, panels: Vec<Panel>) -> Figure {

@@ -89,8 +89,8 @@ fn is_numeric(levels: &[Value]) -> bool {
 /// A mean with no upper end is drawn at its lower one.
 fn point(x: f64, cell: &Cell) -> Option<Point> {
     match *cell {
-        Cell::Mean { mean, interval, .. } => Some(Point { x, y: mean, interval }),
-        Cell::AtLeast { low, .. } => Some(Point { x, y: low, interval: None }),
+        Cell::Mean { mean, interval, .. } => Some(Point { x, y: mean, interval, stalls: false }),
+        Cell::AtLeast { low, .. } => Some(Point { x, y: low, interval: None, stalls: false }),
         _ => None,
     }
 }
@@ -100,14 +100,25 @@ fn point_in_row(row: f64, cell: &Cell) -> Option<Point> {
     point(row, cell).map(|point| Point { x: point.y, y: row, ..point })
 }
 
+/// Whether stalls leave out enough of these scenarios' rounds to bias the metric.
+pub fn is_biased_by_stalls(rows: &[&ScenarioRow], metric: Metric) -> bool {
+    let counts_stalls =
+        matches!(metric, Metric::StallRate | Metric::Ballots | Metric::ThroughputTps | Metric::Saturated);
+    !counts_stalls && rows.iter().any(|row| row.mean(metric).is_some() && row.mean(Metric::StallRate) > Some(0.01))
+}
+
 /// What a caption must say of the points that are missing or are only lower ends.
 fn caveats(rows: &[&ScenarioRow], metric: Metric) -> String {
     let mut text = String::new();
     if rows.iter().any(|row| row.trials == 0) {
         text += " Scenarios that are not run yet have no point.";
     }
-    if rows.iter().any(|row| row.mean(metric).is_none() && row.mean(Metric::StallRate) == Some(1.0)) {
-        text += " There is no point where every round stalled.";
+    let lacking = || rows.iter().filter(|row| metric.is_measured_in(&row.scenario) && row.mean(metric).is_none());
+    if lacking().any(|row| row.mean(Metric::StallRate) > Some(0.0)) {
+        text += " There is no point where stalls left nothing to measure.";
+    }
+    if lacking().any(|row| row.mean(Metric::Saturated) > Some(0.0)) {
+        text += " There is no point where the chain was saturated.";
     }
     if rows.iter().any(|row| row.metric(metric).is_open_ended()) {
         text += " Some points are only lower bounds, since rare long waits decide their mean.";

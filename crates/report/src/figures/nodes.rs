@@ -76,7 +76,7 @@ fn shares(results: &Results, row: &ScenarioRow) -> Result<Vec<Series>, Error> {
         }
         if let Some(share) = node.share {
             let interval = node.interval.map(|(low, high)| (low / total_wins, high / total_wins));
-            simulated.push(Point { x, y: share, interval });
+            simulated.push(Point { x, y: share, interval, stalls: false });
         }
     }
 
@@ -85,6 +85,6 @@ fn shares(results: &Results, row: &ScenarioRow) -> Result<Vec<Series>, Error> {
         series.push(Series::through("exact, by theory", Style::Curve, 1, exact));
     }
     let style = if nodes.len() > MOST_NODES_AS_MARKS { Style::Line } else { Style::Marks };
-    series.push(Series { label: "simulated".into(), style, look: 0, points: simulated });
+    series.push(Series::new("simulated", style, 0, simulated));
     Ok(series)
 }

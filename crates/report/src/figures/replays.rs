@@ -15,7 +15,7 @@ use crate::chart::{Figure, GREY, Panel, Series, Style};
 use crate::view::View;
 
 const MOST_TIMELINES: usize = 12;
-const MOST_STEPS: usize = 1000;
+const MOST_STEPS: f64 = 1000.0;
 const MOST_NODES: usize = 32;
 const MOST_MESSAGES: usize = 5000;
 
@@ -62,6 +62,11 @@ pub fn for_report(results: &Results, view: &View) -> Vec<Figure> {
 impl Trial<'_> {
     fn replay(&self, row: &ScenarioRow, detail: Detail, usual_rounds: RangeInclusive<u32>) -> Result<Trace, Error> {
         require!(row.scenario.consensus.is_some(), "this figure needs a protocol; pick such scenarios with --where");
+        let last = row.scenario.rounds - 1;
+        require!(
+            self.rounds.as_ref().is_none_or(|rounds| *rounds.end() <= last),
+            "--rounds: a trial has the rounds 0 to {last}"
+        );
         let scenario = &row.scenario.id().to_string();
         let replay =
             Replay { scenario, trial: self.number, rounds: self.rounds.clone().unwrap_or(usual_rounds), detail };
@@ -78,7 +83,13 @@ impl Trial<'_> {
         let mut panels = Vec::new();
         for row in rows {
             let trace = self.replay(row, Detail::Commits, 0..=u32::MAX)?;
-            panels.push(Panel { title: view.label(row), ..Panel::of(blocks_and_faults(&trace)) });
+            panels.push(Panel {
+                title: view.label(row),
+                ..Panel::of(blocks_and_faults(
+                    &trace,
+                    self.rounds.as_ref().map_or(row.scenario.rounds, |rounds| rounds.end() + 1),
+                ))
+            });
         }
         Ok(Figure {
             name: "timeline".into(),
@@ -92,6 +103,7 @@ impl Trial<'_> {
             has_own_x_scales: true,
             panels,
             options: format!("--kind timeline --where scenario={}", ids(rows)),
+            ..Figure::default()
         })
     }
 
@@ -138,28 +150,46 @@ fn node_name(scenario: &Scenario, node: usize) -> String {
     }
 }
 
-fn blocks_and_faults(trace: &Trace) -> Vec<Series> {
+/// `full_count` is the blocks that there are in the end, unless the chain stalls.
+fn blocks_and_faults(trace: &Trace, full_count: u32) -> Vec<Series> {
     let commits = trace.events.iter().filter(|event| matches!(event.kind, EventKind::Committed { .. }));
     let blocks: Vec<_> =
         commits.filter_map(|event| Some((event.time_ms? / 1000.0, f64::from(event.round) + 1.0))).collect();
-    let (start, mut count) =
+    let schedule = trace.scenario.consensus.as_ref().map_or(&[][..], |consensus| &consensus.disruptions.schedule);
+    let (start, floor) =
         blocks.first().filter(|(_, count)| *count > 1.0).map_or((0.0, 0.0), |(time, count)| (*time, count - 1.0));
-    let mut steps = vec![(start, count)];
-    for (time, new_count) in spread_over(&blocks, MOST_STEPS) {
-        steps.extend([(time, count), (time, new_count)]);
-        count = new_count;
+    let (last_time, top) = blocks.last().copied().unwrap_or((0.0, 0.0));
+    let stalls = top < f64::from(full_count);
+    // A chain that stalls is shown standing still, until well after its last fault.
+    let end = if stalls {
+        1.5 * schedule.last().map_or(0.0, |fault| fault.at_ms / 1000.0).max(last_time).max(1.0)
+    } else {
+        last_time
+    };
+
+    let mut steps = vec![(start, floor)];
+    for &(time, count) in &blocks {
+        let (drawn_time, drawn_count) = steps[steps.len() - 1];
+        // Blocks that come too close together to see make one step.
+        if steps.len() > 1 && time - drawn_time < (end - start) / MOST_STEPS {
+            *steps.last_mut().expect("there is a first step") = (drawn_time, count);
+        } else {
+            steps.extend([(time, drawn_count), (time, count)]);
+        }
     }
-    let floor = steps[0].1;
+    steps.extend(stalls.then_some((end, top)));
+
     let mut by_kind = BTreeMap::<_, Vec<_>>::new();
-    for fault in trace.scenario.consensus.iter().flat_map(|consensus| consensus.disruptions.schedule.iter()) {
+    for fault in schedule.iter().filter(|fault| (start..=end).contains(&(fault.at_ms / 1000.0))) {
         let time = fault.at_ms / 1000.0;
         by_kind
             .entry((fault.kind as usize, fault.kind.name()))
             .or_default()
-            .extend([(time, floor), (time, count.max(1.0))]);
+            .extend([(time, floor), (time, top.max(1.0))]);
     }
     let faults = by_kind.into_iter().map(|((kind, name), ends)| Series::through(name, Style::Strokes, 1 + kind, ends));
-    [Series::through("blocks", Style::Curve, 0, steps)].into_iter().chain(faults).collect()
+    let label = if stalls { "blocks, until the chain stalls for good" } else { "blocks" };
+    [Series::through(label, Style::Curve, 0, steps)].into_iter().chain(faults).collect()
 }
 
 /// A series for each kind of message, in the order in which they were first sent, and then marks for losses and commits.

@@ -9,7 +9,7 @@ use hustings_text::number::counted;
 use hustings_text::{Invalid, require};
 
 use super::roles::{Roles, Wishes};
-use super::{caveats, is_a_scale, is_numeric, point, point_in_row, spread_over};
+use super::{caveats, is_a_scale, is_biased_by_stalls, is_numeric, point, point_in_row};
 use crate::balance::Balance;
 use crate::chart::{COLOURS, Figure, MOST_LINES, Panel, Point, Series, Style, readable_panels};
 use crate::digits::percent;
@@ -20,7 +20,6 @@ use crate::view::{Group, View, label};
 
 const MOST_PANELS: usize = 36;
 const MOST_ROWS: usize = 60;
-const MOST_POINTS_ON_A_LINE: usize = 400;
 
 pub struct Sweep {
     x: Subject,
@@ -34,6 +33,7 @@ struct Spot<'a> {
     group: Group<'a>,
     x: Cell,
     y: Cell,
+    stalls: bool,
 }
 
 impl Sweep {
@@ -78,7 +78,7 @@ impl Sweep {
         );
 
         let (x_name, y) = (self.x.name(), self.y);
-        let x_label = self.x.metric().map_or_else(|| axis_label(along), Metric::label);
+        let x_label = self.x.metric().map_or_else(|| axis_label(along, &levels[0]), Metric::label);
         let mut figure = Figure {
             name: format!("{y}-by-{x_name}"),
             title: format!("{} against {x_name}", y.label()),
@@ -89,6 +89,10 @@ impl Sweep {
             options: format!("--x {x_name} --y {y}"),
             ..Figure::default()
         };
+        let lacks_a_number = |row: &&ScenarioRow| row.scenario.get(along).as_name() == Some("none");
+        if self.x.metric().is_none() && !has_rows && all.rows.iter().any(lacks_a_number) {
+            figure.caption += &format!(" The level none of {along} has no place on the axis, and is left out.");
+        }
         if !riders.is_empty() {
             let names: Vec<_> = riders.iter().map(|key| key.name()).collect();
             figure.caption += &format!(" These change together with {along}: {}.", names.join(", "));
@@ -149,7 +153,12 @@ impl Sweep {
         let ys = means(self.y);
         let levels = || groups.iter().map(|group| Cell::digits(group.levels[keys.len() - 1].as_f64(), 7)).collect();
         let xs = self.x.metric().map_or_else(levels, means);
-        groups.into_iter().zip(xs).zip(ys).map(|((group, x), y)| Spot { group, x, y }).collect()
+        groups
+            .into_iter()
+            .zip(xs)
+            .zip(ys)
+            .map(|((group, x), y)| Spot { stalls: is_biased_by_stalls(&group.rows, self.y), group, x, y })
+            .collect()
     }
 
     fn caption(&self, view: &View, roles: &Roles, along: Key, left_out: usize) -> String {
@@ -226,7 +235,7 @@ impl Drawing<'_> {
             // Marks in one row stand a little apart, so that none hides another.
             let offset = 0.5 * ((place as f64 + 0.5) / lines.len() as f64 - 0.5);
             let look = self.looks.iter().position(|other| other.levels == levels).unwrap_or(self.looks.len());
-            all.push(Series { label: words, style: self.style, look, points: points(line, &rows, offset) });
+            all.push(Series::new(words, self.style, look, points(line, &rows, offset)));
         }
         all.retain(|series| !series.points.is_empty());
         if rows.is_empty() {
@@ -242,7 +251,8 @@ fn points(line: &[Spot], rows: &[&Value], offset: f64) -> Vec<Point> {
         (None, Cell::Number(x, _)) => point(*x, &spot.y),
         (None, mean) => point(point(0.0, mean)?.y, &spot.y),
     };
-    let mut points = spread_over(&line.iter().filter_map(point_of).collect::<Vec<_>>(), MOST_POINTS_ON_A_LINE);
+    let marked = |spot: &Spot| Some(Point { stalls: spot.stalls, ..point_of(spot)? });
+    let mut points: Vec<_> = line.iter().filter_map(marked).collect();
     // The bounds on what was never seen would pile up and hide the lines. The tables have them.
     if rows.is_empty() && points.iter().all(|point| point.y == 0.0) {
         for point in &mut points {
@@ -252,7 +262,7 @@ fn points(line: &[Spot], rows: &[&Value], offset: f64) -> Vec<Point> {
     points
 }
 
-fn axis_label(key: Key) -> String {
+fn axis_label(key: Key, level: &Value) -> String {
     if let Key::Parameter(name) = key {
         return format!("The parameter {name}");
     }
@@ -260,5 +270,6 @@ fn axis_label(key: Key) -> String {
     let units = [("_ms", "ms"), ("_tps", "transactions a second"), ("_mbps", "Mbit/s")];
     let with_unit = units.iter().find_map(|(ending, unit)| Some(format!("{} ({unit})", name.strip_suffix(ending)?)));
     let words = with_unit.unwrap_or(name.to_owned()).replace('_', " ");
-    words[..1].to_uppercase() + &words[1..]
+    let share = if matches!(level, Value::Share(_)) { " (share of the nodes)" } else { "" };
+    words[..1].to_uppercase() + &words[1..] + share
 }

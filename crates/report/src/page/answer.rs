@@ -5,8 +5,9 @@ use maud::{Markup, html};
 
 use crate::chart::Figure;
 use crate::digits::significant;
-use crate::figures;
+use crate::figures::{self, is_biased_by_stalls};
 use crate::findings::{Finding, with_unit};
+use crate::html::with_code;
 use crate::levels::Levels;
 use crate::recommendation::recommendation;
 use crate::table::Cell;
@@ -15,7 +16,7 @@ use crate::view::View;
 
 /// The metrics in the answer at the top of the page.
 const LEADING_METRICS: usize = 3;
-const LEADING_FINDINGS: usize = 2;
+const LEADING_ADVICE: usize = 3;
 const MOST_LISTED_LEVELS: usize = 12;
 
 /// The metrics that get a section, with what users most often ask about first.
@@ -76,18 +77,45 @@ impl Topic {
         html! { span.note { code { (self.metric) } ": " (self.metric.meaning()) " " (direction) } }
     }
 
-    fn in_short(&self, view: &View) -> Markup {
-        let clear: Vec<_> = self.findings.iter().filter_map(|finding| finding.headline.as_ref()).collect();
-        let means = || view.rows.iter().filter_map(|row| row.mean(self.metric));
-        let [least, most] =
-            [means().fold(f64::INFINITY, f64::min), means().fold(0.0, f64::max)].map(|mean| significant(mean, 4));
-        html! {
-            @match (self.advice.first(), clear.first()) {
-                (Some(advice), _) => (advice),
-                (None, Some(_)) => @for (sentence, _) in clear.iter().take(LEADING_FINDINGS) { (sentence) " " },
-                (None, None) if least == most => { "It is " (most) " in every scenario." },
-                (None, None) => { "The trials show no clear effect of any setting. Its means lie between " (least) " and " (most) "." },
-            }
+    /// What the top of the page says.
+    fn in_short(&self, view: &View) -> String {
+        if !self.advice.is_empty() {
+            return self.advice[..self.advice.len().min(LEADING_ADVICE)].join(" ");
+        }
+        let metric = self.metric;
+        let mut means: Vec<_> = view.rows.iter().filter_map(|row| Some((row.mean(metric)?, *row))).collect();
+        means.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let words = |mean: f64| with_unit(&Cell::digits(Some(mean), 3), metric);
+        let [least, most] = [means[0].0, means[means.len() - 1].0].map(words);
+        let Some((strongest, _)) = self.findings.iter().find_map(|finding| finding.headline.as_ref()) else {
+            let is_open_ended = view.rows.iter().any(|row| row.metric(metric).is_open_ended());
+            let why = if is_open_ended {
+                "Rare long waits make some means only lower bounds, so"
+            } else {
+                "With these trials,"
+            };
+            return if least == most {
+                format!("It is about {most} in every scenario.")
+            } else {
+                format!("Its means lie between {least} and {most}. {why} no setting is sure to change it.")
+            };
+        };
+        // An average over other axes can hide what single scenarios do.
+        let scenarios = if is_biased_by_stalls(&view.rows, metric) {
+            "The scenarios that do not stall"
+        } else {
+            "Single scenarios"
+        };
+        means.retain(|(_, row)| !is_biased_by_stalls(&[row], metric));
+        match means[..] {
+            [(least, lowest), .., (most, highest)] if view.axes.len() > 1 => format!(
+                "{scenarios} run from {} ({}) to {} ({}). {strongest}",
+                words(least),
+                view.label(lowest),
+                words(most),
+                view.label(highest)
+            ),
+            _ => strongest.clone(),
         }
     }
 
@@ -95,7 +123,7 @@ impl Topic {
         html! {
             p { (self.definition()) }
             ul {
-                @for sentence in &self.advice { li { (sentence) } }
+                @for sentence in &self.advice { li { (with_code(sentence)) } }
                 @for finding in &self.findings { li { (finding.sentence) } }
             }
         }
@@ -117,7 +145,7 @@ pub fn answer(view: &View, topics: &[Topic], verdicts: &[String]) -> Markup {
                     br; (topic.definition())
                 }
             }
-            @if view.axes.len() > 1 { p.note { "The value for one level of a setting is an average over all the other settings." } }
+            @if view.axes.len() > 1 { p.note { "The value for one level of a setting is an average over the other settings." } }
         }
     }
 }

@@ -17,7 +17,8 @@ use self::method::Commands;
 use crate::cautions::{cautions, partial};
 use crate::chart::Figure;
 use crate::figures;
-use crate::heading::{subject, title};
+use crate::heading::{question, setting, subject, title};
+use crate::html::with_code;
 use crate::levels::Levels;
 use crate::paper::{self, Review};
 use crate::view::View;
@@ -80,7 +81,12 @@ impl<'a> Report<'a> {
             },
         );
         let paper = Review::of(view).map(|review| (review, paper::figures()));
-        Ok(Self { results, view, commands, levels, topics, close_ups: close_ups?, paper })
+        let mut report = Self { results, view, commands, levels, topics, close_ups: close_ups?, paper };
+        let setting = setting(view);
+        for figure in report.topics.iter_mut().flat_map(|topic| &mut topic.figures).chain(&mut report.close_ups) {
+            figure.setting.clone_from(&setting);
+        }
+        Ok(report)
     }
 
     fn figures(&self) -> Vec<&Figure> {
@@ -133,9 +139,10 @@ impl<'a> Report<'a> {
                 }
                 body {
                     h1 { (subject(results, view)) }
+                    @if let Some(question) = question(results) { p { (question) } }
                     @if let Some(sentence) = &partial { p.caution { (sentence) } }
                     (answer::answer(view, &self.topics, &verdicts))
-                    @if !cautions.is_empty() { ul.caution { @for sentence in &cautions { li { (sentence) } } } }
+                    @if !cautions.is_empty() { ul.caution { @for sentence in &cautions { li { (with_code(sentence)) } } } }
                     p.note {
                         (title(results, view)) ". A scenario is one choice of all the settings, and a trial is one simulation of it. "
                         "A ± or a bracket after a mean is its interval: the true mean is very likely inside it."

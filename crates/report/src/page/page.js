@@ -27,7 +27,7 @@ function addSorting(header, column, headers, body) {
 
 // A word keeps the rows that hold it anywhere, and nodes=10 those with just that value in that column.
 function addFilter(table, body) {
-  const input = Object.assign(document.createElement("input"), { type: "search", placeholder: "Filter by a word, or column=value" });
+  const input = Object.assign(document.createElement("input"), { type: "search", placeholder: "Filter: word or column=value" });
   input.ariaLabel = "Filter the rows";
   const count = document.createElement("output");
   const bar = Object.assign(document.createElement("div"), { className: "filter" });
