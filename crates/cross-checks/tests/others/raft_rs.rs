@@ -81,8 +81,10 @@ fn raft_votes_and_wins_as_the_raft_crate_does() {
     let mut later_terms = 0;
     for keys in ["nodes=3", "nodes=5 loss=0.1", "nodes=8 link_mean_ms=100", "nodes=5 loss=0.05 behind=1"] {
         // The last heartbeat shows in the trace who was lost.
-        let scenario =
-            scenario(&format!("protocol=raft rounds=1 mean_ms=150 heartbeat_ms=1 link_distribution=weibull {keys}"));
+        // Ours stop standing after `max_views` terms and theirs never do, so that is set beyond any of these elections.
+        let scenario = scenario(&format!(
+            "protocol=raft rounds=1 max_views=100 mean_ms=150 heartbeat_ms=1 link_distribution=weibull {keys}"
+        ));
         let nodes = scenario.nodes();
         for trial in 0..2500 {
             let trace = Trace::of(&scenario, trial);
